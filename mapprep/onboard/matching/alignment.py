@@ -22,6 +22,7 @@ _SURROUND_PX = 24
 _MOST_PASSES = 3
 _SETTLED_CELLS = 5.5  # well inside the search radius
 _SETTLED_DISTORTION = 0.04  # a turn or scaling that leaves a patch nearly itself
+_BORNE_DISTORTION = 0.08  # where most patches agree in spite of it, another pass moves them by about 0.3 px
 _LEAST_HOMOGRAPHY_INLIERS = 14
 _AMPLE_INLIERS = 22
 _HOMOGRAPHY_GAIN = 8.0  # in summed patch scores: more than its four extra freedoms gain by chance
@@ -62,7 +63,7 @@ class Aligner:
                 return None
             correction = _correction(patches, self._zoom)
             alignment = self._corrected(frame_to_plane, flatten, window, patches, correction)
-            if alignment is None or _is_settled(patches, correction, self._zoom) or not passes_left:
+            if alignment is None or not passes_left or self._is_settled(patches, correction, alignment):
                 break
             frame_to_plane = alignment.frame_to_plane
         return alignment
@@ -72,6 +73,12 @@ class Aligner:
         window = picture.window(alignment.frame_to_plane, self.gsd_m)
         view = picture.render(alignment.frame_to_plane, self.gsd_m, window, alignment.flatten)
         return self._describer.fine_frame(view), self._ground(window.padded(_SURROUND_PX), margin_px=0)
+
+    def _is_settled(self, patches: PatchScores, correction: np.ndarray, alignment: Alignment) -> bool:
+        shifts = transform(correction, patches.centres) - patches.centres
+        distortion = math.hypot(*shifts.std(axis=0)) / math.hypot(*patches.centres.std(axis=0))
+        is_near = np.linalg.norm(shifts, axis=1).max() < _SETTLED_CELLS * self._zoom
+        return is_near and distortion < (_SETTLED_DISTORTION if alignment.is_thin else _BORNE_DISTORTION)
 
     def _corrected(
         self,
@@ -125,12 +132,6 @@ class Aligner:
             )
             grey = np.where(valid, grey, nearby).astype(np.float32)
         return View(grey, valid)
-
-
-def _is_settled(patches: PatchScores, correction: np.ndarray, zoom: int) -> bool:
-    shifts = transform(correction, patches.centres) - patches.centres
-    distortion = math.hypot(*shifts.std(axis=0)) / math.hypot(*patches.centres.std(axis=0))
-    return np.linalg.norm(shifts, axis=1).max() < _SETTLED_CELLS * zoom and distortion < _SETTLED_DISTORTION
 
 
 def _correction(patches: PatchScores, zoom: int) -> np.ndarray:

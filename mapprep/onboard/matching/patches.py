@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .correlation import correlate_within
+from .correlation import correlate_patches
 from .descriptors import Features
 from .fitting import Matches
 from .geometry import similarity, transform, translation
@@ -97,19 +97,20 @@ def score_patches(frame: Features, ground: Features, side: int) -> PatchScores |
     first_row, first_col = (size % side // 2 for size in frame.valid.shape)
 
     def cut(values: np.ndarray, size: int) -> np.ndarray:
-        """(..., h, w) -> (..., patch rows, patch columns, size, size)."""
-        return sliding_window_view(values, (size, size), axis=(-2, -1))[
-            ..., first_row::side, first_col::side, :, :
-        ]
+        """(h, w, ...) -> (patch rows, patch columns, size, size, ...)."""
+        squares = sliding_window_view(values, (size, size), axis=(0, 1))[first_row::side, first_col::side]
+        return np.moveaxis(squares, (-2, -1), (2, 3))
 
     rows, cols = np.nonzero(cut(both_valid, side).mean(axis=(2, 3)) >= _LEAST_VALID_SHARE)
     if len(rows) < 4:
         return None
-    templates = np.moveaxis(cut(frame.values, side), 0, 2)[rows, cols]
-    windows = np.moveaxis(cut(ground.values, side + 2 * radius), 0, 2)[rows, cols]
+    templates, windows = (
+        cut(np.ascontiguousarray(features.values.transpose(1, 2, 0)), size)[rows, cols]
+        for features, size in ((frame, side), (ground, side + 2 * radius))
+    )
     energy = cv2.blur(ground.energy, (side, side), anchor=(0, 0))
     energy = cut(energy, side + 2 * radius)[rows, cols, : 2 * radius + 1, : 2 * radius + 1]
-    surfaces = correlate_within(templates, windows) / np.sqrt(np.maximum(energy, 0) + 1e-3)
+    surfaces = correlate_patches(templates, windows) / np.sqrt(np.maximum(energy, 0) + 1e-3)
     surfaces -= surfaces.mean(axis=(1, 2), keepdims=True)
     surfaces /= surfaces.std(axis=(1, 2), keepdims=True) + 1e-6
 

@@ -21,7 +21,6 @@ _ASSUMED_FOCAL_SIGMA = 0.35
 _MOST_INDEPENDENT_MATCHES = 8
 # Such errors imitate a slight tilt, so a measured one is held more firmly while the matches roughly agree.
 _FIRMNESS_BY_SIGMAS = (1.5, 3.0), (4.0, 1.0)
-_STEP = 1e-5
 
 
 @dataclass(frozen=True)
@@ -107,8 +106,7 @@ class _Problem:
             return np.concatenate([misses, priors @ (parameters - expected)])
 
         def slopes(parameters: np.ndarray) -> np.ndarray:
-            moved = np.array([residuals(parameters + step) for step in _STEP * np.eye(len(start))])
-            return (moved - residuals(parameters)).T / _STEP
+            return np.vstack([(self._slopes(parameters) * weights).reshape(len(start), -1).T, priors])
 
         parameters = leastsq(
             residuals, start, Dfun=slopes, full_output=True, xtol=1e-5, ftol=1e-3, maxfev=30
@@ -120,7 +118,23 @@ class _Problem:
 
     def _misses_m(self, parameters: np.ndarray) -> np.ndarray:
         """From each target to where the ray through its pixel reaches the target's depth."""
-        rotation = Attitude(*parameters[3:6]).rotation
-        rays = self._matches.source @ rotation[:, :2].T + math.exp(min(parameters[6], 10)) * rotation[:, 2]
-        reach_m = rays[:, :2] * ((self._depths_m - parameters[2]) / rays[:, 2])[:, None]
-        return parameters[:2] + reach_m - self._matches.target
+        _, rays, lengths_m = self._rays(parameters)
+        return parameters[:2] + rays[:, :2] * lengths_m - self._matches.target
+
+    def _slopes(self, parameters: np.ndarray) -> np.ndarray:
+        """How each parameter moves each miss: (7, n, 2)."""
+        camera, rays, lengths_m = self._rays(parameters)
+        heading, leans = math.radians(parameters[3]), rays[:, :2] / rays[:, 2:]
+        pivots = np.array([(0, 0, 1), camera[:, 0], (math.sin(heading), -math.cos(heading), 0)])
+        changes = np.empty((4, *rays.shape))  # of the rays, by the three angles and the focal length
+        changes[:3], changes[3] = np.cross(np.radians(pivots)[:, None], rays), camera[:, 2]
+        slopes = np.empty((7, *leans.shape))
+        slopes[:2], slopes[2] = np.eye(2)[:, None], -leans
+        slopes[3:] = lengths_m * (changes[..., :2] - leans * changes[..., 2:])
+        return slopes
+
+    def _rays(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Frame to ray (3, 3), each pixel's ray (n, 3), and the multiple of it that reaches the ground."""
+        camera = Attitude(*parameters[3:6]).rotation * (1, 1, math.exp(min(parameters[6], 10)))
+        rays = self._matches.source @ camera[:, :2].T + camera[:, 2]
+        return camera, rays, (self._depths_m[:, None] - parameters[2]) / rays[:, 2:]
