@@ -18,7 +18,7 @@ _POWER_FLOOR = 1.5  # a frequency with this many times the mean power is halved
 
 @dataclass(frozen=True)
 class SheetSpectrum:
-    blocks: np.ndarray  # (frequencies, channels, blocks) complex64
+    blocks: np.ndarray  # (frequencies, blocks, channels) complex64
     side: int  # of a template; a block is twice as wide
     shape: tuple[int, int]  # of the correlation surfaces
 
@@ -26,19 +26,20 @@ class SheetSpectrum:
     def of(cls, values: np.ndarray, side: int) -> "SheetSpectrum":
         """(channels, h + side, w + side) -> the spectrum for (h, w) positions of a template's corner."""
         channels, height, width = values.shape
-        padded = np.pad(values, ((0, 0), (0, -height % side), (0, -width % side)))
-        blocks = sliding_window_view(padded, (2 * side, 2 * side), axis=(1, 2))[:, ::side, ::side]
-        spectra = fft.rfft2(blocks).reshape(channels, -1, 2 * side * (side + 1))
-        return cls(np.ascontiguousarray(spectra.transpose(2, 0, 1)), side, (height - side, width - side))
+        padded = np.pad(values.transpose(1, 2, 0), ((0, -height % side), (0, -width % side), (0, 0)))
+        # Blocks above one another share their rows' transforms.
+        strips = sliding_window_view(padded, 2 * side, axis=1)[:, ::side].transpose(0, 3, 1, 2)
+        rows = sliding_window_view(fft.rfft(strips, axis=1), 2 * side, axis=0)[::side]
+        spectra = fft.fft(rows.transpose(4, 1, 0, 2, 3), axis=0)
+        return cls(spectra.reshape(2 * side * (side + 1), -1, channels), side, (height - side, width - side))
 
     def correlate(self, templates: np.ndarray) -> np.ndarray:
         """(side, side, n, channels) -> (n, h, w)."""
         side, count = self.side, templates.shape[2]
         spectra = fft.fft(fft.rfft(templates, 2 * side, axis=1), 2 * side, axis=0, overwrite_x=True)
         np.conjugate(spectra, out=spectra)
-        products = (spectra.reshape(len(self.blocks), count, -1) @ self.blocks).reshape(
-            2 * side, side + 1, -1
-        )
+        products = spectra.reshape(len(self.blocks), count, -1) @ self.blocks.swapaxes(1, 2)
+        products = products.reshape(2 * side, side + 1, -1)
         # Half of each block's rows and columns have wrapped around, so they are never computed in full.
         rows = fft.ifft(products, axis=0, overwrite_x=True)[:side]
         surfaces = fft.irfft(rows, 2 * side, axis=1)[:, :side]

@@ -71,6 +71,10 @@ class Spread:
     turns_deg: tuple[float, ...]
     scales: tuple[float, ...]
 
+    @property
+    def steps(self) -> int:
+        return len(self.turns_deg) * len(self.scales)
+
 
 CLOSE = Spread(170, (-4.0, 0.0, 4.0), (0.948, 1.0, 1.055))
 # Shrubs and other small things stop matching within two degrees, or three per cent, of the truth.

@@ -14,6 +14,7 @@ from .geometry import centre_of, ground_width_m, is_same_place
 from .guesses import SCALE_KNOWN, Circle, Guess, PlaneHints, Round, every_turn, rounds
 from .reference import ReferenceMap
 from .search import Candidate, CoarseSearch, SearchResult
+from .shortlist import ShortlistSearch
 from .sparse import KeypointSearch
 from .view import Picture
 
@@ -27,7 +28,7 @@ _STANDS_OUT_SHARE = 0.95  # of the best coarse score that chance would give
 _RIVAL_SHARE = 0.75  # of the best coarse score
 _WRONG_HINT_ODDS = 100.0
 _LARGE_CELLS = 1e6
-_MOST_CELLS = 12e6  # some ten seconds; a round beyond it runs only if nothing else has
+_MOST_CELLS = 12e6  # some ten seconds; beyond it a round is shortlisted, or left out if another has run
 _CHALLENGE_WIDTHS, _NEAR_CHALLENGE_WIDTHS = 12.0, 1.0
 _BEYOND_SYMMETRY = 16.0  # a strength that the mirror image of a symmetric building does not reach
 
@@ -72,6 +73,7 @@ class Matcher:
         self._describer = Describer(reference)
         self.examiner = Examiner(reference, self._describer)
         self._dense = CoarseSearch(reference.levels, self._describer)
+        self._shortlist = ShortlistSearch(self._dense)
         # Keypoints only propose places: every method's proposal must pass the same checks.
         self._search: Search = (
             self._dense if method == "dense" else KeypointSearch(reference, method == "fim-jff")
@@ -87,10 +89,13 @@ class Matcher:
         for current in () if picture.is_blank else rounds(hints, self._gsds_m):
             if current.doubts_hints and trust_hints:
                 continue
-            if inquiry.searched and self._dense.cost_cells(current.guesses, hints.prior) > _MOST_CELLS:
-                inquiry.cut_short = True
+            search, cost_cells = self._search, self._dense.cost_cells(current.guesses, hints.prior)
+            inquiry.cut_short |= cost_cells > _MOST_CELLS
+            if search is self._dense and cost_cells > (_LARGE_CELLS if current.is_preview else _MOST_CELLS):
+                search, cost_cells = self._shortlist, self._shortlist.cost_cells(current.guesses, hints.prior)
+            if inquiry.searched and cost_cells > _MOST_CELLS:
                 continue
-            self._explore(inquiry, self._search, current, hints.prior)
+            self._explore(inquiry, search, current, hints.prior)
             if inquiry.is_decided or (not current.is_preview and inquiry.best and inquiry.best.margin >= 0):
                 break
         if inquiry.damage and not (inquiry.best and inquiry.best.margin >= 0):

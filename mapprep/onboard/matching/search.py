@@ -1,13 +1,14 @@
 """The coarse search: where on the map does the whole frame's descriptor map correlate best?"""
 
 import math
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
 
 import cv2
 import numpy as np
+from cachetools import LRUCache
 
 from ..errors import DamagedMapError
 from ..store.grid import Window
@@ -23,7 +24,7 @@ from .view import Picture
 
 _WHOLE_CELLS = 250_000  # a larger area is searched a sheet at a time, so memory does not grow with it
 _SHEET_CELLS = 320
-_CACHE_BYTES = 200 * 2**20
+_CACHE_BYTES = 128 * 2**20
 _TEMPLATE_SIDES = (24, 32, 48, 64, 80, 96, 128)  # few sizes, so that spectra are reused between frames
 _NOISE_WINDOW_CELLS = 65
 _LEAST_OVERLAP = 0.3
@@ -37,6 +38,7 @@ class Candidate:
     frame_to_plane: np.ndarray
     score: float  # comparable within one search only
     keypoints: Matches | None = None  # frame to plane, where keypoints proposed the place
+    guess: Guess | None = None  # in whose spread a correlation found it
 
 
 @dataclass(frozen=True)
@@ -54,19 +56,28 @@ class _Sheet:
 
 
 @dataclass(frozen=True)
+class _Reading:
+    sheet: _Sheet | None  # None where there is no imagery
+    damage: DamagedMapError | None
+
+    @property
+    def size_bytes(self) -> int:
+        return self.sheet.spectrum.blocks.nbytes if self.sheet else 2**16
+
+
+@dataclass(frozen=True)
 class _Templates:
     picture: Picture
     values: np.ndarray  # (side, side, n, channels), with the image's centre at the middle
     frame_to_ground: list[np.ndarray]
-    reach_m: float  # from the camera to the image's centre
+    guess: Guess
     positions_per_cell: float
 
 
 class CoarseSearch:
     def __init__(self, levels: Sequence[ReferenceLevel], describer: Describer) -> None:
         self._levels, self._describer = levels, describer
-        self._sheets: OrderedDict[tuple[int, int, Window], _Sheet | None] = OrderedDict()
-        self._damage: dict[tuple[int, int, Window], DamagedMapError] = {}
+        self._readings: LRUCache = LRUCache(_CACHE_BYTES, lambda reading: reading.size_bytes)
         self._gsds_m = gsds_m = [level.grid.gsd_m for level in levels]
         mapped = SalvagedLevel(levels[-1]).read_mask(levels[-1].grid.window)
         self._mapped_m2 = (np.count_nonzero(mapped) or mapped.size) * gsds_m[-1] ** 2
@@ -91,15 +102,17 @@ class CoarseSearch:
         positions_tried, damage = 0.0, None
         for (level, side), group in groups.items():
             cell_m = CELL_PX * gsds_m[level]
-            reach_m = max(templates.reach_m for templates in group) + side * cell_m / 4
+            reach_m = max(templates.guess.centre_offset_m for templates in group) + side * cell_m / 4
             area = prior and Circle(prior.centre_m, prior.radius_m + reach_m)
-            for centres in self._sheet_windows(level, side, area):
-                if sheet := self._sheet(level, side, centres):
+            windows = list(self._sheet_windows(level, side, area))
+            for centres in windows:
+                reading = self._reading(level, side, centres, _CACHE_BYTES / len(windows))
+                if sheet := reading.sheet:
                     allowed = (sheet.overlap >= _LEAST_OVERLAP) & _inside(area, centres, cell_m)
                     for templates in group:
                         candidates += _peaks(sheet, allowed, templates, centres, cell_m)
                         positions_tried += np.count_nonzero(allowed) * templates.positions_per_cell
-                damage = self._damage.get((level, side, centres), damage)
+                damage = reading.damage or damage
         candidates.sort(key=lambda candidate: -candidate.score)
         return SearchResult(candidates, positions_tried, damage)
 
@@ -123,7 +136,7 @@ class CoarseSearch:
         values = np.stack([cv2.warpAffine(cells, warp, (side, side)) for warp in warps], axis=2)
         finer = gsd_m / self._gsds_m[level_for(guess.width_m, self._gsds_m)]
         models = [change @ frame_to_ground for change in changes]
-        return _Templates(picture, values, models, guess.centre_offset_m, len(models) * finer**2)
+        return _Templates(picture, values, models, guess, len(models) * finer**2)
 
     def _sheet_windows(self, level: int, side: int, area: Circle | None) -> Iterator[Window]:
         """Windows of cell corners at which the image's centre may lie."""
@@ -141,21 +154,15 @@ class CoarseSearch:
             for (row, height), (col, width) in product(_split(wanted.height), _split(wanted.width)):
                 yield Window(wanted.row + row, wanted.col + col, height, width)
 
-    def _sheet(self, level: int, side: int, centres: Window) -> _Sheet | None:
-        key = level, side, centres
-        if key not in self._sheets:
+    def _reading(self, level: int, side: int, centres: Window, room_bytes: float) -> _Reading:
+        """Sheets that do not all fit are not kept: each would be dropped before it was wanted again."""
+        if (reading := self._readings.get(key := (level, side, centres))) is None:
             salvaged = SalvagedLevel(self._levels[level])
-            self._sheets[key] = self._read_sheet(salvaged, side, centres)
-            if salvaged.damage:
-                self._damage[key] = salvaged.damage.with_traceback(None)
-        self._sheets.move_to_end(key)
-        sheet = self._sheets[key]
-        while (
-            sum(kept.spectrum.blocks.nbytes if kept else 2**16 for kept in self._sheets.values())
-            > _CACHE_BYTES
-        ):
-            self._damage.pop(self._sheets.popitem(last=False)[0], None)
-        return sheet
+            sheet = self._read_sheet(salvaged, side, centres)
+            reading = _Reading(sheet, salvaged.damage and salvaged.damage.with_traceback(None))
+            if reading.size_bytes <= room_bytes:
+                self._readings[key] = reading
+        return reading
 
     def _read_sheet(self, level: SalvagedLevel, side: int, centres: Window) -> _Sheet | None:
         if not level.read_mask(centres.padded(side // 4).scaled(CELL_PX)).any():
@@ -202,5 +209,5 @@ def _peaks(
             return
         frame_to_ground = templates.frame_to_ground[int(surfaces[:, row, col].argmax())]
         shift = translation((centres.col + col) * cell_m, (centres.row + row) * cell_m)
-        yield Candidate(templates.picture, shift @ frame_to_ground, score)
+        yield Candidate(templates.picture, shift @ frame_to_ground, score, guess=templates.guess)
         cv2.circle(scores, (col, row), _PEAK_RADIUS_CELLS, (0.0,), cv2.FILLED)
