@@ -24,6 +24,7 @@ import mapprep
 from benchmarks.real_sites import PIPELINES, Shot, on_map, read_shots, run, site_map
 from mapprep import synthetic
 from mapprep.mission.plane import MapPlane
+from mapprep.mission.verification.appearance import Sight
 from mapprep.mission.verification.route import Station
 from mapprep.mission.verification.scenery import Scenery
 from mapprep.mission.verification.simulator import SEARCH_RADIUS_M, Simulator
@@ -33,6 +34,7 @@ from mapprep.onboard.store.reader import StoredMap
 
 ENOUGH_FAILURES = 8  # a site with fewer is tried again with the middle of each frame
 SMALLER = 0.5
+SIGHTS = {"thermal-day": Sight.HEAT_BY_DAY, "thermal-night": Sight.HEAT_AT_NIGHT}
 STRIPS = [("good", 350), ("blank", 250), ("good", 350), ("water", 250), ("good", 350), ("repeating", 250)]
 MADE_FRAMES = 120
 MADE_TOLERANCE_M = 10.0
@@ -48,7 +50,7 @@ class Prediction:
 
 
 def predictions(
-    stored: StoredMap, shots: Sequence[Shot], thermal: bool, whole_map: bool
+    stored: StoredMap, shots: Sequence[Shot], sight: Sight, whole_map: bool
 ) -> Iterator[Prediction]:
     """The frames are searched for as `verify` searches, or everywhere."""
     if not whole_map:
@@ -62,7 +64,7 @@ def predictions(
     camera = Camera(
         name="site", hfov_deg=shots[0].hints.hfov_deg, height_px=round(640 * height_px / width_px)
     )
-    simulator, plane = Simulator(stored, camera, Scenery(thermal)), MapPlane(stored.levels[0].grid)
+    simulator, plane = Simulator(stored, camera, Scenery(sight)), MapPlane(stored.levels[0].grid)
     for outcome in run(mapprep.Locator(stored), shots, trust_hints=not whole_map).outcomes:
         shot = outcome.shot
         point_m = tuple(plane.from_lon_lat(np.array(shot.lon_lat_deg)))
@@ -114,23 +116,24 @@ def made(folder: Path, whole_map: bool) -> None:
         for frame, camera in zip(frames, cameras, strict=True)
     ]
     with mapprep.open_map(region) as stored:
-        print_row("made-up ground, another year", list(predictions(stored, shots, False, whole_map)))
+        print_row("made-up ground, another year", list(predictions(stored, shots, Sight.DAYLIGHT, whole_map)))
 
 
 def sites(whole_map: bool) -> None:
-    pooled: dict[str, list[Prediction]] = {"day": [], "night": []}
-    for site, pipeline in PIPELINES.items():
+    pooled: dict[Sight, list[Prediction]] = {sight: [] for sight in Sight}
+    for site in PIPELINES:
+        sight = SIGHTS.get(site, Sight.DAYLIGHT)
         with site_map(site) as stored:
             for share in (1.0, SMALLER):
                 shots = [shot.cropped(share) for shot in on_map(read_shots(site))]
-                rows = list(predictions(stored, shots, pipeline == "night", whole_map))
+                rows = list(predictions(stored, shots, sight, whole_map))
                 print_row(site if share == 1 else f"{site}, middle half", rows)
-                pooled[pipeline] += rows
+                pooled[sight] += rows
                 if sum(not row.fix for row in rows) >= ENOUGH_FAILURES:
                     break
-    print_row("visible sites together", pooled["day"])
-    print_row("thermal sites together", pooled["night"])
-    print_row("all sites together", pooled["day"] + pooled["night"])
+    print_row("visible sites together", pooled[Sight.DAYLIGHT])
+    print_row("thermal-day together", pooled[Sight.HEAT_BY_DAY])
+    print_row("all sites together", [row for rows in pooled.values() for row in rows])
 
 
 def route(folder: Path) -> None:

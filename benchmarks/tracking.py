@@ -1,7 +1,6 @@
-"""Tracking against single frames at night, and sigma on simulated tilted flights.
+"""Tracking against single frames at night.
 
-    python -m benchmarks.tracking night [--views 8]
-    python -m benchmarks.tracking tilted
+    python -m benchmarks.tracking [--views 40]
 
 A night track is a window that slides round inside one real thermal view, with fresh noise in each frame.
 Its motion is a pure shift, which is kinder than a real flight's.
@@ -10,22 +9,16 @@ Its motion is a pure shift, which is kinder than a real flight's.
 import argparse
 import math
 import statistics
-import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import cv2
 import numpy as np
 
-import mapprep
 from benchmarks.real_sites import ELLIPSOID, Outcome, Score, Shot, on_map, read_shots, run, site_map
-from benchmarks.sites import sigma_report
 from mapprep.onboard.flight.tracking import Tracker
-from mapprep.onboard.frames.frame import Hints
 from mapprep.onboard.locator import Locator
-from mapprep.synthetic import Camera, as_daylight_photo, generate_landscape, render_view
 
 FRAME_S = 0.1
 WINDOW_SHARE = 0.65  # about 145 m
@@ -56,60 +49,27 @@ def track(locator: Locator, shots: list[Shot], frame_s: float = FRAME_S) -> Scor
     return Score(outcomes)
 
 
-def night(views: int, every: int = 5) -> None:
-    """Single frames are slow to refuse, so both are counted on every fifth frame."""
+def night(views: int, every: int = 20) -> None:
+    """Single frames are slow to refuse, so both are counted on every twentieth frame, from the tenth."""
     shots, tracked, single = on_map(read_shots("thermal-night")), [], []
+    sample = slice(every // 2, None, every)
     with site_map("thermal-night") as stored:
         locator = Locator(stored)
         for view in shots[:: len(shots) // views][:views]:
             frames = list(night_track(view, np.random.default_rng(0)))
-            followed, alone = track(locator, frames), run(locator, frames[::every], trust_hints=True)
-            same = Score(followed.outcomes[::every])
+            followed, alone = track(locator, frames), run(locator, frames[sample], trust_hints=True)
+            same = Score(followed.outcomes[sample])
             print(f"{view.name}: tracked {len(same.found)}, single {len(alone.found)}", flush=True)
             tracked += followed.outcomes
             single += alone.outcomes
-    print(f"single frames: {Score(single)}\ntracked, the same frames: {Score(tracked[::every])}")
+    print(f"single frames: {Score(single)}\ntracked, the same frames: {Score(tracked[sample])}")
     rate = 1000 / statistics.mean(outcome.time_ms for outcome in tracked)
     print(f"tracked, all frames: {Score(tracked)}; {rate:.1f} frames a second, searches included")
-
-
-def tilted(frames: int = 60) -> None:
-    """Up to 30 degrees off nadir, with the attitude known to 0.5 degrees, and then not at all."""
-    random, seen = np.random.default_rng(0), generate_landscape(21, 900, 700, year=1)
-    shots = []
-    for number in range(frames):
-        off_nadir_deg, towards = random.uniform(0, 30), random.uniform(0, 2 * math.pi)
-        pitch_deg, roll_deg = -90 + off_nadir_deg * math.cos(towards), off_nadir_deg * math.sin(towards)
-        place = seen.lat_lon_at(*random.uniform((400, 400), (1400, 1000)))
-        camera = Camera(*place, random.uniform(80, 140), random.uniform(0, 360), pitch_deg, roll_deg)
-        hints = Hints(
-            height_m=camera.height_m * random.uniform(0.92, 1.08),
-            heading_deg=camera.heading_deg + random.uniform(-6, 6),
-            pitch_deg=pitch_deg + random.normal(0, 0.5),
-            roll_deg=roll_deg + random.normal(0, 0.5),
-            hfov_deg=camera.hfov_deg,
-        )
-        grey = cv2.cvtColor(as_daylight_photo(render_view(seen, camera), number), cv2.COLOR_RGB2GRAY)
-        shots.append(Shot(str(number), grey, hints, (camera.lon_deg, camera.lat_deg), 30.0))
-    untold = [replace(shot, hints=replace(shot.hints, pitch_deg=None, roll_deg=None)) for shot in shots]
-    with tempfile.TemporaryDirectory() as scratch:
-        generate_landscape(21, 900, 700).write(Path(scratch, "map.tif"))
-        mapprep.build_region(Path(scratch, "map.tif"), Path(scratch, "region.zarr"))
-        with mapprep.open_map(Path(scratch, "region.zarr")) as stored:
-            for title, some in (("attitude known", shots), ("attitude unknown", untold)):
-                score = run(Locator(stored), some)
-                print(
-                    f"{title}: {score}\n  {sigma_report([one.error_m for one in score.found], score.found)}"
-                )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["night", "tilted"])
-    parser.add_argument("--views", type=int, default=8)
-    options = parser.parse_args()
-    night(options.views) if options.part == "night" else tilted()
+    if found := Score(tracked).found:
+        print(f"frames with a fix: {1000 / statistics.mean(one.time_ms for one in found):.1f} a second")
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--views", type=int, default=40)
+    night(parser.parse_args().views)

@@ -83,6 +83,8 @@ def run_task(task: Task, inputs: MapFiles, draft: Draft, software: str) -> tuple
     cv2.setNumThreads(1)  # the tasks fill the cores, and no result may depend on how many there are
     entries = draft.write(list(task.make(TileReader(inputs))))
     draft.record(name, entries)
+    if hasattr(psutil, "heap_trim"):  # not with musl
+        psutil.heap_trim()  # glibc keeps what each thread has freed, which adds up over a large build
     return entries, False
 
 

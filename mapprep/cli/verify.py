@@ -37,8 +37,11 @@ def verify(
     camera: options.CameraOption = None,
     mount: options.MountOption = None,
     night: Annotated[
-        bool, typer.Option("--night", help="The camera is thermal, as thermal presets are.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--night/--day", help="At night the camera is thermal. Default: night for a thermal one."
+        ),
+    ] = None,
     height: Annotated[
         float | None, typer.Option(metavar="METRES", help="Above the ground. Default: the plan's, or 120.")
     ] = None,

@@ -1,5 +1,6 @@
 import math
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from mapprep.onboard.matching.fitting import Matches
 from mapprep.onboard.matching.geometry import Attitude, ground_homography, transform
 from mapprep.onboard.matching.guesses import PlaneHints
 from mapprep.onboard.matching.pose import solve_pose
+from mapprep.onboard.matching.shortlist import ShortlistSearch
 from mapprep.synthetic import Ground, as_thermal_frame, generate_landscape, ground_points, render_view
 from tests.matching.flying import GSD_M, camera_at, error_m, hints_of, open_built, photo
 from tests.store.rasters import NO_NETWORKS, write_recipe
@@ -56,6 +58,31 @@ def test_missing_or_wrong_hints_only_slow_it(ground, locator, changes):
     camera = camera_at(ground, 220, 200, heading_deg=40)
     fix = locator.locate(photo(ground, camera), hints_of(camera, **changes))
     assert error_m(fix, camera) < min(4, 3 * fix.sigma_m)
+
+
+@pytest.mark.parametrize("angles", [(0, -108, -18), (130, -90, 24), (250, -108, -18), (250, -72, 20)])
+def test_a_steep_tilt_that_was_not_recorded_is_found(ground, locator, angles):
+    """Taken for level, each of these fits the map in a band, from 40 m beside the camera."""
+    heading_deg, pitch_deg, roll_deg = angles
+    camera = camera_at(ground, 220, 200, heading_deg=heading_deg, pitch_deg=pitch_deg, roll_deg=roll_deg)
+    fix = locator.locate(photo(ground, camera), hints_of(camera, pitch_deg=None, roll_deg=None))
+    assert error_m(fix, camera) < 3
+
+
+@pytest.mark.parametrize("heading_deg", [40, None])
+def test_a_shortlist_finds_the_same_place_and_earns_no_lower_bar(ground, locator, monkeypatch, heading_deg):
+    camera = camera_at(ground, 220, 200, heading_deg=40)
+    grey, hints = photo(ground, camera), hints_of(camera, heading_deg=heading_deg)
+    full = locator.match(grey, hints)
+    monkeypatch.setattr("mapprep.onboard.matching.matcher._LARGE_CELLS", 0)
+    monkeypatch.setattr("mapprep.onboard.matching.matcher._MOST_CELLS", 0)
+    with mock.patch.object(
+        ShortlistSearch, "search", autospec=True, side_effect=ShortlistSearch.search
+    ) as used:
+        shortlisted = locator.match(grey, hints)
+    assert used.called
+    assert shortlisted.pose.position_m == pytest.approx(full.pose.position_m, abs=1)
+    assert shortlisted.finding.required == pytest.approx(full.finding.required, abs=0.05)
 
 
 def test_trusted_hints_are_not_doubted(ground, locator):

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 import mapprep
+from mapprep.mission.verification.appearance import Sight
 from mapprep.mission.verification.rating import Ground, Rater
 from mapprep.mission.verification.scenery import Scenery
 from mapprep.onboard.fix import Fix
@@ -16,7 +17,7 @@ def test_the_rating_ranks_frames_with_a_fix_above_those_without(world):
     later, random = generate_patchwork(3, STRIPS, HEIGHT_M, gsd_m=1.0, year=1), np.random.default_rng(0)
     chances = {True: [], False: []}
     with mapprep.open_map(world.region) as stored:
-        locator, rater = mapprep.Locator(stored), Rater(stored, Scenery(thermal=False))
+        locator, rater = mapprep.Locator(stored), Rater(stored, Scenery(Sight.DAYLIGHT))
         for number, east_m in enumerate(np.linspace(100, 1780, 28)):
             point_m, heading_deg = np.array([east_m, random.uniform(100, 400)]), random.uniform(0, 360)
             camera = Camera(*later.lat_lon_at(*point_m), 120, heading_deg, width_px=200, height_px=160)
@@ -33,6 +34,6 @@ def test_the_maps_own_waves_are_not_rated_as_landmarks(tmp_path):
     """With the learned descriptors, which see the faintest trace."""
     generate_patchwork(5, [("good", 150), ("water", 450)], 450, gsd_m=0.7).write(tmp_path / "lake.tif")
     with mapprep.open_map(mapprep.build_region(tmp_path / "lake.tif", tmp_path / "lake.zarr").path) as stored:
-        rater = Rater(stored, Scenery(thermal=False))
+        rater = Rater(stored, Scenery(Sight.DAYLIGHT))
         places_m = [(east_m, south_m) for east_m in (260, 380, 500) for south_m in (80, 180, 280, 380)]
         assert {rater.rate(np.array(place_m), (144, 108)).ground for place_m in places_m} == {Ground.WEAK}

@@ -169,6 +169,15 @@ def test_a_night_flight_is_unproven_below_the_validated_footprint(
     assert (outcome.status, outcome.json["verdict"]) == (0, verdict)
 
 
+def test_a_thermal_camera_is_rated_for_the_night_unless_it_flies_by_day(world, short_route):
+    night, day = (
+        verify(world, short_route, "--camera", "dji-m3t-thermal", "--height", 200, *option).json
+        for option in ([], ["--day"])
+    )
+    assert (night["night"], day["night"], day["camera"]["thermal"]) == (True, False, True)
+    assert night["rating"]["fix_share"] < day["rating"]["fix_share"]
+
+
 def test_a_plans_low_leg_is_flown_low(world, tmp_path):
     plan = world.waypoints(
         tmp_path / "p.waypoints",

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from mapprep.mission.verification.appearance import Sight
 from mapprep.mission.verification.rating import Ground
 from mapprep.mission.verification.verifying import Flight, Verification
 from mapprep.mission.wording import Row, percent
 
 # Fixes in 100 frames, simulated and real, as benchmarks/prediction.py measured them (docs/verify.md).
-_MEASURED_FIXES = {False: (93, 88), True: (100, 57)}  # by whether the camera is thermal
+_MEASURED_FIXES = {Sight.DAYLIGHT: (93, 88), Sight.HEAT_BY_DAY: (82, 83), Sight.HEAT_AT_NIGHT: (60, 57)}
 _PATCHES_LISTED = 3
 
 
@@ -35,7 +36,7 @@ def headline(result: Verification) -> str:
 def rows(result: Verification) -> Iterator[Row]:
     conditions, camera = result.conditions, result.conditions.camera
     width_m, length_m = conditions.footprint_m
-    yield "Camera", f"{camera.name}, {'thermal' if camera.thermal else 'by day'}, {camera.hfov_deg:g} degrees"
+    yield "Camera", f"{camera.name}, {conditions.sight}, {camera.hfov_deg:g} degrees"
     yield "Footprint", f"{width_m:.0f} x {length_m:.0f} m from {conditions.height_m:.0f} m"
     if result.flight:
         yield from _flight_rows(result, result.flight)
@@ -86,21 +87,21 @@ def notes(result: Verification) -> Iterator[str]:
 
 
 def _realism(result: Verification) -> Iterator[str]:
-    thermal = result.conditions.camera.thermal
+    sight = result.conditions.sight
     if not result.against:
-        simulated, real = _MEASURED_FIXES[thermal]
+        simulated, real = _MEASURED_FIXES[sight]
         yield (
-            "The views were made from the map itself, which flatters it. Where this was measured, "
-            f"{simulated} % of such views got a fix and {real} % of real {'night' if thermal else 'day'} "
+            "The views were made from the map itself, which flatters it: they cannot show what has changed. "
+            f"Where this was measured ({sight}), {simulated} % of such views got a fix and {real} % of real "
             "frames of the same places. --against uses imagery of another date instead."
         )
-        return
-    yield f"The views were made from {', '.join(dict.fromkeys(source.name for source in result.against))}."
+    else:
+        yield f"The views were made from {', '.join(dict.fromkeys(one.name for one in result.against))}."
     if result.flight and (flattery := result.flight.flattery):
         yield (
             f"Views made from the map itself can flatter it: of {flattery.views} taken both ways, "
             f"{percent(flattery.own_fix_share)} got a fix from the map's own pixels and "
             f"{percent(flattery.other_fix_share)} from the other imagery."
         )
-    if thermal:
-        yield "Heat was imitated from colour. Real night frames differ more from a map, and get fewer fixes."
+    if sight is Sight.HEAT_AT_NIGHT:
+        yield "Night was imitated from colour, to match four scenes of desert. Other ground may differ."

@@ -1,16 +1,23 @@
 """How ground differs from its map on the day of the flight.
 
 A view cut from the map shares every ripple and every grain of noise with it, so even open water would match.
-These changes take away what would not last. Their sizes are judgement, checked in benchmarks/prediction.py.
+These changes take away what would not last. benchmarks/prediction.py checks their sizes against real frames.
 """
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 import cv2
 import numpy as np
 
 from mapprep.synthetic.appearance import as_daylight_photo, as_thermal_frame
 from mapprep.synthetic.noise import smooth_noise
+
+
+class Sight(StrEnum):
+    DAYLIGHT = "by day"
+    HEAT_BY_DAY = "thermal, by day"
+    HEAT_AT_NIGHT = "thermal, at night"
 
 
 @dataclass(frozen=True)
@@ -25,11 +32,13 @@ _IN_HEAT = _Change(lasting_contrast=7.0, replaced_share=0.45, lean_m=1.0)
 _DETAIL_M = 8.0
 _PLOT_M = 20.0
 _FRESH_DETAIL = 1.5  # grey levels that even blank ground gains
+# Without the sun, heat follows moisture and mass more than colour. Set to fail as often as real frames.
+_NIGHT_HEAT, _NIGHT_BLOTCH_M = 18.0, 16.0  # in grey levels of the map; and the pattern's size
 
 
-def changed_ground(rgb: np.ndarray, pixel_m: float, thermal: bool, random: np.random.Generator) -> np.ndarray:
+def changed_ground(rgb: np.ndarray, pixel_m: float, sight: Sight, random: np.random.Generator) -> np.ndarray:
     """(h, w, 3) uint8 to the same."""
-    change, shape = _IN_HEAT if thermal else _BY_DAY, rgb.shape[:2]
+    change, shape = _BY_DAY if sight is Sight.DAYLIGHT else _IN_HEAT, rgb.shape[:2]
     colours = rgb.astype(np.float32)
     broad = _smoothed(colours, _DETAIL_M / pixel_m)
     detail = colours - broad
@@ -55,12 +64,17 @@ def changed_ground(rgb: np.ndarray, pixel_m: float, thermal: bool, random: np.ra
     )
 
 
-def through_sensor(rgb: np.ndarray, thermal: bool, random: np.random.Generator) -> np.ndarray:
+def through_sensor(rgb: np.ndarray, pixel_m: float, sight: Sight, random: np.random.Generator) -> np.ndarray:
     """(h, w) uint8: the grey frame that a camera would record."""
     seed = int(random.integers(2**32))
-    if thermal:
-        return as_thermal_frame(rgb, seed)
-    return cv2.cvtColor(as_daylight_photo(rgb, seed), cv2.COLOR_RGB2GRAY)
+    if sight is Sight.DAYLIGHT:
+        return cv2.cvtColor(as_daylight_photo(rgb, seed), cv2.COLOR_RGB2GRAY)
+    if sight is Sight.HEAT_AT_NIGHT:
+        unrelated = _NIGHT_HEAT * smooth_noise(
+            random, rgb.shape, _NIGHT_BLOTCH_M / pixel_m, rgb.shape[1] / 90
+        )
+        rgb = np.clip(rgb + unrelated[..., None], 0, 255).astype(np.uint8)
+    return as_thermal_frame(rgb, seed)
 
 
 def _smoothed(values: np.ndarray, reach_px: float) -> np.ndarray:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mapprep.area.coverage import DEFAULT_HEIGHT_M, MAX_HEIGHT_M
+from mapprep.mission.verification.appearance import Sight
 from mapprep.mission.verification.route import Route
 from mapprep.onboard.errors import UsageError
 from mapprep.onboard.frames.camera import PRESETS, Camera, Mount
@@ -25,7 +26,7 @@ class FlightOptions:
     own_route: bool = False  # fly the route that the map carries
     camera: Camera | None = None
     mount: Mount | None = None
-    night: bool = False  # the camera is thermal, as a thermal preset is anyway
+    night: bool | None = None  # at night the camera is thermal; a thermal one is taken to fly at night
     height_m: float | None = None  # above the ground
     speed_mps: float | None = None
     max_gap: str = "150m"  # or in seconds: "15s"
@@ -47,6 +48,7 @@ class FlightOptions:
 @dataclass(frozen=True)
 class Conditions:
     camera: Camera
+    sight: Sight
     height_m: float  # above the ground; the plan's median, where it varies
     speed_mps: float
     max_gap_m: float
@@ -68,7 +70,15 @@ def settle(options: FlightOptions, route: Route | None, carried_camera: Camera |
         assumptions.append(f"No --height is given, so {height_m:g} m is assumed.")
     if route and not options.speed_mps:
         assumptions.append(f"No --speed is given, so {speed_mps:g} m/s is assumed.")
-    return Conditions(camera, height_m, speed_mps, _gap_m(options.max_gap, speed_mps), tuple(assumptions))
+    heat = Sight.HEAT_BY_DAY if options.night is False else Sight.HEAT_AT_NIGHT
+    return Conditions(
+        camera,
+        heat if camera.thermal else Sight.DAYLIGHT,
+        height_m,
+        speed_mps,
+        _gap_m(options.max_gap, speed_mps),
+        tuple(assumptions),
+    )
 
 
 def _camera(options: FlightOptions, carried: Camera | None) -> Camera:
@@ -79,7 +89,7 @@ def _camera(options: FlightOptions, carried: Camera | None) -> Camera:
             "Give --camera a thermal preset, or the thermal camera's field of view."
         )
     mount = options.mount or camera.mount or (carried and carried.mount) or Mount()
-    return camera.model_copy(update={"thermal": camera.thermal or options.night, "mount": mount})
+    return camera.model_copy(update={"thermal": camera.thermal or bool(options.night), "mount": mount})
 
 
 def _gap_m(text: str, speed_mps: float) -> float:

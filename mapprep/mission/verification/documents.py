@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mapprep.mission.verification import account
+from mapprep.mission.verification.appearance import Sight
 from mapprep.mission.verification.findings import Finding
 from mapprep.mission.verification.gaps import Stretch
 from mapprep.mission.verification.verifying import Flight, Verification
@@ -26,6 +27,7 @@ def as_json(result: Verification) -> Document:
         "findings": [_finding(finding) for finding in result.findings],
         "notes": list(account.notes(result)),
         "camera": {"name": camera.name, "hfov_deg": camera.hfov_deg, "thermal": camera.thermal},
+        "night": result.conditions.sight is Sight.HEAT_AT_NIGHT,
         "height_m": round(conditions.height_m, 1),
         "footprint_m": round(conditions.footprint_m[0], 1),
         "views_from": [source.name for source in result.against] or "map",

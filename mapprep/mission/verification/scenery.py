@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mapprep.mission.verification.appearance import changed_ground, through_sensor
+from mapprep.mission.verification.appearance import Sight, changed_ground, through_sensor
 from mapprep.onboard.store.grid import Grid, Window, tile_window
 from mapprep.onboard.store.level import StoredLevel
 from mapprep.sources import lonlat, open_sources
@@ -45,8 +45,8 @@ class OtherImagery:
 
 
 class Scenery:
-    def __init__(self, thermal: bool, other: OtherImagery | None = None) -> None:
-        self._thermal, self._other = thermal, other
+    def __init__(self, sight: Sight, other: OtherImagery | None = None) -> None:
+        self._sight, self._other = sight, other
 
     def read(self, level: StoredLevel, window: Window) -> tuple[np.ndarray, bool]:
         """(h, w, 3) uint8, and whether it is the map's own. Unknown ground is plain, not black."""
@@ -58,8 +58,8 @@ class Scenery:
     def frame(self, rgb: np.ndarray, is_own: bool, pixel_m: float, random: np.random.Generator) -> np.ndarray:
         """Another date brings its own changes, though not those between light and heat."""
         if is_own:
-            rgb = changed_ground(rgb, pixel_m, self._thermal, random)
-        return through_sensor(rgb, self._thermal, random)
+            rgb = changed_ground(rgb, pixel_m, self._sight, random)
+        return through_sensor(rgb, pixel_m, self._sight, random)
 
 
 def _filled(rgb: np.ndarray, valid: np.ndarray) -> np.ndarray:

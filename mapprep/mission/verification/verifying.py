@@ -93,7 +93,7 @@ def verify_flight(
         camera, footprint_m = conditions.camera, conditions.footprint_m
         stations = route.stations(stored, footprint_m[0], conditions.max_gap_m) if route else []
         other = _other_imagery(stored, options.against, stations, footprint_m[0]) if options.against else None
-        scenery = Scenery(camera.thermal, other)
+        scenery = Scenery(conditions.sight, other)
         rater = Rater(stored, scenery)
         lowest_m = min((station.height_m for station in stations), default=conditions.height_m)
         findings, flight = list(map_findings(stored.metadata, conditions, lowest_m)), None
@@ -163,7 +163,7 @@ def _flattery(
 ) -> Flattery | None:
     if not (compared := _evenly([trial for trial in trials if trial.from_other_imagery], _COMPARED_VIEWS)):
         return None
-    simulator = Simulator(stored, conditions.camera, Scenery(conditions.camera.thermal))
+    simulator = Simulator(stored, conditions.camera, Scenery(conditions.sight))
     own = []
     for trial in compared:
         own.append(simulator.try_at(trial.station, trial.rating))

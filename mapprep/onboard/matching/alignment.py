@@ -9,13 +9,15 @@ import numpy as np
 from ..store.grid import Window
 from .descriptors import FINE_CELL_PX, Describer, Features
 from .fitting import Matches, fit_similarity, ransac
-from .geometry import transform
+from .geometry import similarity, transform, translation
 from .patches import PatchScores, score_patches
 from .reference import PixelLayer, ReferenceLevel
 from .view import ALIGN_PX, Picture, PlaneMapping, View
 
 SEARCH_RADIUS_CELLS = 8
 INLIER_CELLS = 1.25
+_FAR_RADIUS_CELLS, _FAR_INLIER_CELLS, _FAR_SAMPLES = 16, 2.0, 1024
+_LEAST_MORE_AGREEING = 3
 _PATCH_CELLS = 12
 _SMALL_PATCH_CELLS = 8  # for frames that would otherwise give too few patches
 _SURROUND_PX = 24
@@ -25,6 +27,7 @@ _SETTLED_DISTORTION = 0.04  # a turn or scaling that leaves a patch nearly itsel
 _BORNE_DISTORTION = 0.08  # where most patches agree in spite of it, another pass moves them by about 0.3 px
 _LEAST_HOMOGRAPHY_INLIERS = 14
 _AMPLE_INLIERS = 22
+_MOSTLY = 0.6
 _HOMOGRAPHY_GAIN = 8.0  # in summed patch scores: more than its four extra freedoms gain by chance
 
 
@@ -34,6 +37,11 @@ class Alignment:
     flatten: PlaneMapping | None  # applied to ground points before they are compared with that homography's
     inliers: Matches  # frame to plane; only patches that chose their shift unaided
     guided: Matches  # frame to plane; every patch with a peak near the alignment
+    patches: int  # that were tried
+
+    @property
+    def is_partial(self) -> bool:
+        return len(self.inliers) < _MOSTLY * self.patches
 
     @property
     def is_thin(self) -> bool:
@@ -53,12 +61,7 @@ class Aligner:
         self, picture: Picture, frame_to_plane: np.ndarray, flatten: PlaneMapping | None
     ) -> Alignment | None:
         for passes_left in reversed(range(_MOST_PASSES)):
-            window = picture.window(frame_to_plane, self.gsd_m)
-            view = picture.render(frame_to_plane, self.gsd_m, window, flatten)
-            small = np.count_nonzero(view.valid) < 40 * (_PATCH_CELLS * FINE_CELL_PX * self._zoom) ** 2
-            side = (_SMALL_PATCH_CELLS if small else _PATCH_CELLS) * self._zoom
-            ground = self._ground(window.padded(SEARCH_RADIUS_CELLS * FINE_CELL_PX))
-            patches = score_patches(self._describer.fine_frame(view), ground, side)
+            window, patches = self._scored(picture, frame_to_plane, flatten, SEARCH_RADIUS_CELLS)
             if patches is None:
                 return None
             correction = _correction(patches, self._zoom)
@@ -68,11 +71,44 @@ class Aligner:
             frame_to_plane = alignment.frame_to_plane
         return alignment
 
+    def reach_further(self, picture: Picture, alignment: Alignment) -> np.ndarray | None:
+        """Frame to plane, if more patches agree on another perspective when looked for further off."""
+        window, patches = self._scored(
+            picture, alignment.frame_to_plane, alignment.flatten, _FAR_RADIUS_CELLS
+        )
+        if patches is None:
+            return None
+        free, tolerance = patches.matches(), _FAR_INLIER_CELLS * self._zoom
+        correction = ransac(free, tolerance, homography=True, samples=_FAR_SAMPLES)
+        if correction is None:
+            return None
+        agreeing, before = (
+            np.count_nonzero(free.errors(each) < tolerance) for each in (correction, np.eye(3))
+        )
+        if agreeing < before + _LEAST_MORE_AGREEING:
+            return None
+        to_plane = self._cells_to_plane(window)
+        return to_plane @ correction @ np.linalg.inv(to_plane) @ alignment.frame_to_plane
+
     def features(self, picture: Picture, alignment: Alignment) -> tuple[Features, Features]:
         """The aligned frame's fine features, and the map's under and around it."""
         window = picture.window(alignment.frame_to_plane, self.gsd_m)
         view = picture.render(alignment.frame_to_plane, self.gsd_m, window, alignment.flatten)
         return self._describer.fine_frame(view), self._ground(window.padded(_SURROUND_PX), margin_px=0)
+
+    def _scored(
+        self, picture: Picture, frame_to_plane: np.ndarray, flatten: PlaneMapping | None, radius_cells: int
+    ) -> tuple[Window, PatchScores | None]:
+        window = picture.window(frame_to_plane, self.gsd_m)
+        view = picture.render(frame_to_plane, self.gsd_m, window, flatten)
+        small = np.count_nonzero(view.valid) < 40 * (_PATCH_CELLS * FINE_CELL_PX * self._zoom) ** 2
+        side = (_SMALL_PATCH_CELLS if small else _PATCH_CELLS) * self._zoom
+        ground = self._ground(window.padded(radius_cells * FINE_CELL_PX))
+        return window, score_patches(self._describer.fine_frame(view), ground, side)
+
+    def _cells_to_plane(self, window: Window) -> np.ndarray:
+        corner_m = window.col * self.gsd_m, window.row * self.gsd_m
+        return translation(*corner_m) @ similarity(scale=FINE_CELL_PX * self.gsd_m)
 
     def _is_settled(self, patches: PatchScores, correction: np.ndarray, alignment: Alignment) -> bool:
         shifts = transform(correction, patches.centres) - patches.centres
@@ -88,10 +124,7 @@ class Aligner:
         patches: PatchScores,
         correction: np.ndarray,
     ) -> Alignment | None:
-        cell_m = FINE_CELL_PX * self.gsd_m
-        to_plane = np.array(
-            [[cell_m, 0, window.col * self.gsd_m], [0, cell_m, window.row * self.gsd_m], [0, 0, 1]]
-        )
+        to_plane = self._cells_to_plane(window)
 
         def in_frame(cells: np.ndarray) -> np.ndarray:
             points_m = transform(to_plane, cells)
@@ -109,6 +142,7 @@ class Aligner:
             flatten,
             frame_to_ground(free.select(free.errors(correction) < tolerance)),
             frame_to_ground(guided),
+            len(patches.centres),
         )
 
     def _ground(self, window: Window, margin_px: int = ALIGN_PX) -> Features:

@@ -21,6 +21,8 @@ from .view import Picture
 _LEAST_OVERLAP = 0.3
 _MOST_SIGMA_WIDTHS = 0.2
 _OPEN_MARGINS = -1.3, 4.0
+_BETTER_TILT_GAIN = 1.0
+_MOST_TILTS = 2
 
 
 class Refusal(StrEnum):
@@ -105,6 +107,24 @@ class Examiner:
         """The evidence of only that ground which lies outside these outlines."""
         level = self._levels[finding.level]
         return measure(finding.picture, finding.alignment, level, self._describer, outlines_m)
+
+    def at_best_tilt(self, finding: Finding, hints: PlaneHints) -> Finding:
+        """The same place, aligned again if the whole frame plainly fits it better at another tilt.
+
+        Drawn at a wrong tilt, a frame still fits in a band across its middle. That finds the right ground,
+        but would put the camera tens of metres from where it is.
+        """
+        for _ in range(_MOST_TILTS):
+            if not finding.alignment.is_partial:
+                break
+            start = self._aligners[finding.level].reach_further(finding.picture, finding.alignment)
+            if start is None:
+                break
+            other = self.check(replace(finding.candidate, frame_to_plane=start), hints, finding.required)
+            if other is None or other.evidence.peak < finding.evidence.peak + _BETTER_TILT_GAIN:
+                break
+            finding = other
+        return finding
 
     def conclude(self, finding: Finding, hints: PlaneHints) -> Match | Refused:
         alignment = self._polished(finding)

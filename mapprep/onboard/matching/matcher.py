@@ -109,12 +109,9 @@ class Matcher:
             return Refused(Refusal.NOTHING_SEARCHED)
         if not inquiry.best or inquiry.best.margin < 0:
             return Refused(Refusal.TOO_LARGE if inquiry.cut_short else Refusal.WEAK, inquiry.best)
-        objection = self.challenge(inquiry)
-        return (
-            Refused(objection, inquiry.best)
-            if objection
-            else self.examiner.conclude(inquiry.best, inquiry.hints)
-        )
+        if objection := self.challenge(inquiry):
+            return Refused(objection, inquiry.best)
+        return self.examiner.conclude(self.examiner.at_best_tilt(inquiry.best, inquiry.hints), inquiry.hints)
 
     def challenge(self, inquiry: Inquiry) -> Refusal | None:
         """Looks for a better explanation than the best finding, at other turns and mirrored."""

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import chain, pairwise, product
 
 import cv2
 import numpy as np
@@ -20,6 +20,7 @@ from .gradients import CELL_PX
 from .guesses import Circle, Guess, level_for
 from .reference import ReferenceLevel
 from .salvage import SalvagedLevel
+from .threads import in_parallel
 from .view import Picture
 
 _WHOLE_CELLS = 250_000  # a larger area is searched a sheet at a time, so memory does not grow with it
@@ -71,6 +72,7 @@ class _Templates:
     values: np.ndarray  # (side, side, n, channels), with the image's centre at the middle
     frame_to_ground: list[np.ndarray]
     guess: Guess
+    level: int
     positions_per_cell: float
 
 
@@ -91,34 +93,32 @@ class CoarseSearch:
     def search(
         self, pictures: Sequence[Picture], guesses: Sequence[Guess], prior: Circle | None
     ) -> SearchResult:
-        gsds_m = self._gsds_m
         groups: dict[tuple[int, int], list[_Templates]] = defaultdict(list)
-        for picture, guess in product(pictures, guesses):
-            level = level_for(guess.width_m, gsds_m, guess.spread)
-            templates = self._templates(picture, guess, gsds_m[level])
-            groups[level, len(templates.values)].append(templates)
+        for templates in in_parallel(self._templates, list(product(pictures, guesses))):
+            groups[templates.level, len(templates.values)].append(templates)
 
         candidates: list[Candidate] = []
         positions_tried, damage = 0.0, None
         for (level, side), group in groups.items():
-            cell_m = CELL_PX * gsds_m[level]
+            cell_m = CELL_PX * self._gsds_m[level]
             reach_m = max(templates.guess.centre_offset_m for templates in group) + side * cell_m / 4
             area = prior and Circle(prior.centre_m, prior.radius_m + reach_m)
             windows = list(self._sheet_windows(level, side, area))
             for centres in windows:
                 reading = self._reading(level, side, centres, _CACHE_BYTES / len(windows))
+                damage = reading.damage or damage
                 if sheet := reading.sheet:
                     allowed = (sheet.overlap >= _LEAST_OVERLAP) & _inside(area, centres, cell_m)
-                    for templates in group:
-                        candidates += _peaks(sheet, allowed, templates, centres, cell_m)
-                        positions_tried += np.count_nonzero(allowed) * templates.positions_per_cell
-                damage = reading.damage or damage
+                    tasks = [(sheet, allowed, templates, centres, cell_m) for templates in group]
+                    candidates += chain.from_iterable(in_parallel(_peaks, tasks))
+                    positions_tried += np.count_nonzero(allowed) * sum(t.positions_per_cell for t in group)
         candidates.sort(key=lambda candidate: -candidate.score)
         return SearchResult(candidates, positions_tried, damage)
 
-    def _templates(self, picture: Picture, guess: Guess, gsd_m: float) -> _Templates:
+    def _templates(self, picture: Picture, guess: Guess) -> _Templates:
         """The guess and its neighbours; so small a turn can be made on descriptors instead of pixels."""
-        frame_to_ground = guess.frame_to_ground
+        level = level_for(guess.width_m, self._gsds_m, guess.spread)
+        frame_to_ground, gsd_m = guess.frame_to_ground, self._gsds_m[level]
         window = picture.window(frame_to_ground, gsd_m)
         described = self._describer.coarse_frame(picture.render(frame_to_ground, gsd_m, window))
         cells = np.ascontiguousarray(
@@ -136,7 +136,7 @@ class CoarseSearch:
         values = np.stack([cv2.warpAffine(cells, warp, (side, side)) for warp in warps], axis=2)
         finer = gsd_m / self._gsds_m[level_for(guess.width_m, self._gsds_m)]
         models = [change @ frame_to_ground for change in changes]
-        return _Templates(picture, values, models, guess, len(models) * finer**2)
+        return _Templates(picture, values, models, guess, level, len(models) * finer**2)
 
     def _sheet_windows(self, level: int, side: int, area: Circle | None) -> Iterator[Window]:
         """Windows of cell corners at which the image's centre may lie."""
@@ -196,18 +196,20 @@ def _inside(area: Circle | None, centres: Window, cell_m: float) -> np.ndarray |
 
 def _peaks(
     sheet: _Sheet, allowed: np.ndarray, templates: _Templates, centres: Window, cell_m: float
-) -> Iterator[Candidate]:
+) -> list[Candidate]:
     window = _NOISE_WINDOW_CELLS, _NOISE_WINDOW_CELLS
     surfaces = sheet.spectrum.correlate(templates.values)
     # The surfaces share one estimate of the noise, which grows with the detail under the frame.
     power = np.einsum("nij,nij->ij", surfaces, surfaces) / len(surfaces)
     variance = cv2.blur(power / sheet.energy, window) * sheet.energy
     scores = surfaces.max(axis=0) * allowed / np.sqrt(np.maximum(variance, 0) + 1e-12)
+    peaks = []
     for _ in range(_PEAKS_PER_GUESS):
         _, score, _, (col, row) = cv2.minMaxLoc(scores)
         if score <= 0:
-            return
+            break
         frame_to_ground = templates.frame_to_ground[int(surfaces[:, row, col].argmax())]
         shift = translation((centres.col + col) * cell_m, (centres.row + row) * cell_m)
-        yield Candidate(templates.picture, shift @ frame_to_ground, score, guess=templates.guess)
+        peaks.append(Candidate(templates.picture, shift @ frame_to_ground, score, guess=templates.guess))
         cv2.circle(scores, (col, row), _PEAK_RADIUS_CELLS, (0.0,), cv2.FILLED)
+    return peaks

@@ -1,4 +1,4 @@
-"""Searching a large area: a glance at all of it on a coarse level, then a full search around the best places."""
+"""Searching a large area: a glance at all of it on a coarse level, then a search around the best places."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -34,7 +34,9 @@ class ShortlistSearch:
             damage = result.damage or damage
         candidates.sort(key=lambda candidate: -candidate.score)
         # Chance had the whole area to choose from, so the bar is that of a full search.
-        steps = max((full.spread.steps / glance.spread.steps for glance, full in originals.items()), default=1)
+        steps = max(
+            (full.spread.steps / glance.spread.steps for glance, full in originals.items()), default=1
+        )
         return SearchResult(candidates, glanced.positions_tried * steps, damage)
 
 

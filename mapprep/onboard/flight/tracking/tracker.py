@@ -27,6 +27,7 @@ _LOST_S = 60.0
 _LOST_SIGMA_M = 150.0
 _SEARCH_EVERY_S = 1.0
 _SEARCH_EVERY_WIDTHS = 0.25
+_LOST_SEARCH_EVERY_S = 3.0  # a whole map is slow to search, and the same ground gives the same answer
 _FIRST_THOROUGH_S = 3.0  # a thorough search doubts the hints and ignores the prior
 _THOROUGH_EVERY_S = 15.0
 
@@ -113,6 +114,8 @@ class Tracker:
         elif finding.evidence.repeats:
             self._reason = Refusal.AMBIGUOUS
         else:
+            if not hints.is_tilt_measured:
+                finding = self._matcher.examiner.at_best_tilt(finding, hints)
             return self._adopt(track, self._matcher.examiner.conclude(finding, hints))
         return None
 
@@ -140,7 +143,9 @@ class Tracker:
 
     def _search(self, picture: Picture, hints: PlaneHints) -> Match | None:
         is_awaited = any(lead.track.is_linked and lead.first.margin >= 0 for lead in self._leads)
-        is_stale = self._time_s >= self._searched_s + _SEARCH_EVERY_S
+        is_stale = self._time_s >= self._searched_s + (
+            _SEARCH_EVERY_S if self._track else _LOST_SEARCH_EVERY_S
+        )
         is_due = self._moved_widths >= _SEARCH_EVERY_WIDTHS or is_stale or self._just_broke_off
         if is_awaited or not is_due:
             return None
