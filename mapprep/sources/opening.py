@@ -1,5 +1,6 @@
 """From what the user typed to a mosaic."""
 
+import errno
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -69,16 +70,20 @@ def _open(
         if is_template(spec) and Path(re.split(r"\{|%7", spec)[0]).is_dir():
             # A cluster's worker runs in another folder, and would take every tile for missing.
             return open_service(str(Path(spec).absolute()), area, options)
-    if not Path(spec).exists():
-        raise missing_source(str(spec), f"a preset ({', '.join(presets.imagery)})")
-    return locate_path(Path(spec), options, area)
+    return locate_path(existing_path(spec, f"a preset ({', '.join(presets.imagery)})"), options, area)
 
 
-def missing_source(spec: str, alternative: str) -> SourceError:
-    # It may be a mistyped URL, with a key in it.
-    is_address = re.search(r"[?{@]|\w\w:/|^[\w-]+(\.[\w-]+)+(:\d+)?/", spec)
+def existing_path(spec: str | Path, alternative: str) -> Path:
+    """What is not on disk may be a mistyped URL with a key in it, so the error does not repeat that."""
+    try:
+        if Path(spec).exists():
+            return Path(spec)
+    except OSError as error:
+        if error.errno != errno.ENAMETOOLONG:
+            raise
+    is_address = re.search(r"[?{@]|\w\w:/|^[\w-]+(\.[\w-]+)+(:\d+)?/", str(spec))
     shown = "One of the sources" if is_address else spec
-    return SourceError(f"{shown} is not a file, a folder, an http or https address, or {alternative}.")
+    raise SourceError(f"{shown} is not a file, a folder, an http or https address, or {alternative}.")
 
 
 def locate_path(path: Path, options: SourceOptions, area: BaseGeometry | None) -> list[Located]:

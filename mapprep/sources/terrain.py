@@ -18,7 +18,7 @@ from mapprep.sources.errors import DownloadError, NothingThereError, SourceError
 from mapprep.sources.georeferencing import Located, locate_raster
 from mapprep.sources.layer import digest_of
 from mapprep.sources.mosaic import Mosaic, Stack
-from mapprep.sources.opening import locate_path, missing_source, within
+from mapprep.sources.opening import existing_path, locate_path, within
 from mapprep.sources.options import SourceOptions
 from mapprep.sources.raster import FileLayer, thumbnail_shape
 from mapprep.sources.warp import warp_layers
@@ -93,10 +93,9 @@ def open_terrain(
     elif isinstance(spec, str) and is_url(spec):
         file = RemoteFile.at(spec, public_name(spec), Cache.at(options.cache_dir))
         layers = [_elevation(one) for one in within([locate_raster(file, "cog", options, ground)], ground)]
-    elif Path(spec).exists():
-        layers = [_elevation(one) for one in within(locate_path(Path(spec), options, ground), ground)]
     else:
-        raise missing_source(str(spec), f"a --dem keyword ({', '.join([*presets, 'none'])})")
+        path = existing_path(spec, f"a --dem keyword ({', '.join([*presets, 'none'])})")
+        layers = [_elevation(one) for one in within(locate_path(path, options, ground), ground)]
     if len(datums := sorted({layer.vertical_datum for layer in layers})) > 1:
         raise SourceError(
             f"The terrain files are on different vertical datums ({', '.join(datums)}). Use one kind."

@@ -87,3 +87,9 @@ def test_wms_boxes_follow_the_version_and_the_crs(service, version, query, place
 def test_the_layers_are_listed_when_one_must_be_chosen(service, name, offered, layer):
     with pytest.raises(UsageError, match=f"--layer: .*{offered}"):
         service(name, layer)
+
+
+def test_a_wms_whose_crs_does_not_reach_the_area(server, options):
+    singapore = shapely.Point(103.8, 1.3).buffer(0.001)
+    with pytest.raises(NothingThereError, match="EPSG:25832, which does not reach the area"):
+        wms_service(f"{server.url}/wms?offer=EPSG:25832", "the service", singapore, options)

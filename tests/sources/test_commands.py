@@ -157,6 +157,14 @@ def test_a_mistyped_address_is_not_repeated(start, mapprep, box):
         assert failed.status != 0 and SECRET not in failed.text
 
 
+def test_a_signature_too_long_for_a_file_name_is_not_repeated(mapprep, clean, box, tmp_path):
+    (tmp_path / "a.tif").write_bytes(cog_bytes(clean, tmp_path))
+    mistyped = f"map.tif?sig={SECRET * 40}"
+    for arguments in ([mistyped], ["a.tif", "--dem", mistyped]):
+        failed = mapprep("build-region", *arguments, "--area", box, "--dry-run")
+        assert failed.status == 1 and "is not a file" in failed.text and SECRET not in failed.text
+
+
 def test_a_login_is_not_passed_on_to_another_server(mapprep, server, clean, box, tmp_path):
     with type(server)(clean) as other:
         other.add_scene("scene", cog_bytes(clean, tmp_path), "2022-06-01")

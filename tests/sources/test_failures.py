@@ -10,6 +10,7 @@ import pytest
 
 from mapprep.sources.errors import DownloadError
 from mapprep.sources.web import transport
+from mapprep.sources.web.cache import Entry
 from tests.sources.forms import cog_bytes
 from tests.sources.pictures import assert_shows, encoded, texture
 from tests.sources.server import Answer, failing
@@ -90,6 +91,12 @@ def test_retry_after_is_honoured(as_date, server, fetch, monkeypatch):
     assert waits_s[0] == pytest.approx(200, abs=30)
 
 
+def test_a_retry_after_that_is_no_date_is_ignored(server, fetch, clean):
+    never = Answer(status=503, headers={"Retry-After": "Fri, 31 Dec 99999 23:59:59 GMT"})
+    server.intercept = failing(1, never)
+    assert_shows(fetch(server.url + TILES), clean)
+
+
 def test_waits_double(server, fetch, monkeypatch):
     waits_s, chosen_wait_s = [], transport._wait_s
     monkeypatch.setattr(transport, "FIRST_WAIT_S", 1.0)
@@ -165,6 +172,14 @@ def test_a_damaged_cache_is_fetched_again(source, fetch, clean, options):
     for path in filter(lambda path: path.is_file(), options.cache_dir.rglob("*")):
         path.write_bytes(path.read_bytes()[:-1] + b"\xaa")
     assert_shows(fetch(source), clean)
+
+
+def test_a_failed_save_leaves_nothing_in_the_cache(tmp_path):
+    entry = Entry(tmp_path / "taken")
+    entry.path.mkdir()
+    with pytest.raises(IsADirectoryError):
+        entry.save(b"a tile")
+    assert list(tmp_path.iterdir()) == [entry.path]
 
 
 def test_a_proxy_of_an_unknown_kind(server, fetch, monkeypatch):

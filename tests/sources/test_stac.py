@@ -159,3 +159,16 @@ def test_a_new_token_that_is_refused_too_ends_the_download(signed, server, fetch
     with pytest.raises(DownloadError, match="403"):
         fetch("signed")
     assert len(server.tokens) == 2
+
+
+def test_a_parameter_named_url_is_passed_on_like_any_other(server, fetch, content, clean):
+    server.add_scene("scene", content, "2022-06-01")
+    assert_shows(fetch(f"{server.url}/search?url=ours"), clean)
+    assert all(call.query == {"url": "ours"} for call in server.calls)
+
+
+def test_a_link_that_is_not_a_url(server, fetch, content):
+    server.add_scene("scene", content, "2022-06-01")
+    server.items[0]["assets"]["image"]["href"] = "http://[127.0.0.1/scene.tif"
+    with pytest.raises(SourceError, match="a link that is not a URL"):
+        fetch(f"{server.url}/search")

@@ -1,7 +1,6 @@
 """Downloads on disk, one folder for each host, so that a rebuild needs no network."""
 
 import hashlib
-import math
 import os
 import tempfile
 import time
@@ -34,9 +33,14 @@ class Entry:
     def save(self, content: bytes) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         # A temporary file is private to its owner, which suits replies that echo a key.
-        with tempfile.NamedTemporaryFile(dir=self.path.parent, suffix=".part", delete=False) as file:
-            file.write(hashlib.sha256(content).digest() + content)
-        Path(file.name).replace(self.path)
+        handle, part = tempfile.mkstemp(dir=self.path.parent, suffix=".part")
+        try:
+            with os.fdopen(handle, "wb") as file:
+                file.write(hashlib.sha256(content).digest() + content)
+            Path(part).replace(self.path)
+        except BaseException:
+            Path(part).unlink(missing_ok=True)
+            raise
 
     def forget(self) -> None:
         self.path.unlink(missing_ok=True)
@@ -51,7 +55,7 @@ class Entry:
 
     @property
     def is_fresh(self) -> bool:
-        return (time.time() - self.path.stat().st_mtime if self.exists else math.inf) < FRESH_FOR_S
+        return self.exists and time.time() - self.path.stat().st_mtime < FRESH_FOR_S
 
 
 @dataclass(frozen=True)

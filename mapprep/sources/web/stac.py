@@ -4,7 +4,7 @@ import json
 import math
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlsplit
 
 from shapely.geometry.base import BaseGeometry
 
@@ -17,7 +17,7 @@ from mapprep.sources.web.documents import fetch_document
 from mapprep.sources.web.presets import ImageryPreset
 from mapprep.sources.web.stac_items import Asset, Document, Provider
 from mapprep.sources.web.transport import Request
-from mapprep.sources.web.urls import is_url, query_of, with_credentials_of, with_query
+from mapprep.sources.web.urls import is_url, query_of, resolved, with_credentials_of, with_query
 
 PAGE_SIZE = 100
 MAX_PAGES = 100
@@ -121,7 +121,7 @@ class _Catalogue:
 
     def scene(self, item: Document, asset: Asset, collection: Document | None) -> Scene:
         own = item.link("self")
-        url = urljoin(urljoin(self.url, own.href) if own else self.url, asset.href)
+        url = resolved(asset.href, resolved(own.href, self.url) if own else self.url)
         if not is_url(url):
             raise SourceError(
                 f"{self.name} keeps {item.id} at a {urlsplit(url).scheme}:// address, not on the web. "
@@ -164,4 +164,4 @@ class _Catalogue:
 
     def _keyed(self, href: str) -> str:
         keys_only = with_query(self.url, **dict.fromkeys(("collections", "bbox", "datetime", "limit")))
-        return with_credentials_of(urljoin(self.url, href), keys_only)
+        return with_credentials_of(resolved(href, self.url), keys_only)

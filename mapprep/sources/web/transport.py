@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from email.utils import mktime_tz, parsedate_tz
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 from functools import cache
 from importlib.metadata import version
 from typing import TypeVar
@@ -206,5 +207,8 @@ def _retry_after_s(header: str) -> float:
     """The header holds seconds or a date."""
     if header.isdecimal():
         return float(header)
-    date = parsedate_tz(header)
-    return mktime_tz(date) - time.time() if date else 0.0
+    try:
+        date = parsedate_to_datetime(header)
+    except (ValueError, OverflowError):
+        return 0.0
+    return date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time()

@@ -5,7 +5,7 @@ A key can sit in the user name, the query or the path, so no whole URL is ever s
 
 import re
 from pathlib import PurePosixPath
-from urllib.parse import parse_qsl, quote, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urljoin, urlsplit
 
 from mapprep.sources.errors import SourceError
 
@@ -43,7 +43,7 @@ def query_of(url: str) -> dict[str, str]:
     return {name.lower(): value for name, value in parse_qsl(urlsplit(url).query)}
 
 
-def with_query(url: str, **changes: str | None) -> str:
+def with_query(url: str, /, **changes: str | None) -> str:
     """Set parameters, or remove those given as None, whatever their case. The rest stay byte for byte."""
     parts = urlsplit(url)
     changed = {name.lower() for name in changes}
@@ -52,6 +52,14 @@ def with_query(url: str, **changes: str | None) -> str:
     ]
     pairs += [f"{name}={quote(value, safe=',:/{}')}" for name, value in changes.items() if value is not None]
     return parts._replace(query="&".join(pairs), fragment="").geturl()
+
+
+def resolved(link: str, base: str) -> str:
+    """A link that a server gave, made absolute."""
+    try:
+        return urljoin(base, link)
+    except ValueError:
+        raise SourceError(f"{host_of(base)} gives a link that is not a URL. Use another source.") from None
 
 
 def with_credentials_of(url: str, original: str) -> str:

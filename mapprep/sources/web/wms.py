@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
 
 import numpy as np
+import shapely
 from pyproj import CRS
 from rasterio import Affine
 from shapely.geometry.base import BaseGeometry
 
 from mapprep.sources import lonlat
-from mapprep.sources.errors import SourceError
+from mapprep.sources.errors import NothingThereError, SourceError
 from mapprep.sources.options import SourceOptions
 from mapprep.sources.placement import AffineMapping, Placement
 from mapprep.sources.web import ogc
@@ -65,6 +66,11 @@ def wms_service(url: str, name: str, area: BaseGeometry, options: SourceOptions)
     lineage = lineages[layer_name.split(",")[0]]
 
     crs_code, crs = _choose_crs(lineage, asked.get("crs") or asked.get("srs"), name)
+    if not np.isfinite(lonlat.from_lonlat(crs.to_wkt(), *shapely.get_coordinates(area).T)).all():
+        raise NothingThereError(
+            f"{name} offers {layer_name} in {crs_code}, which does not reach the area around "
+            f"{lonlat.describe_place(area)}. Check that latitude and longitude are not swapped."
+        )
     is_1_3 = root.tag == "WMS_Capabilities"
     limits = [
         int(text) for side in ("Width", "Height") if (text := text_of(root, f"Service/Max{side}")).isdecimal()
