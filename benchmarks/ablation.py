@@ -76,7 +76,7 @@ def at_centroid(locator: Locator, score: Score) -> Score:
         match = locator.match(shot.grey, shot.hints, trust_hints=True)
         assert isinstance(match, Match)
         keypoints = match.finding.candidate.keypoints or match.alignment.inliers
-        lon_deg, lat_deg = locator.to_lon_lat(keypoints.target.mean(axis=0))
+        lon_deg, lat_deg = locator.plane.to_lon_lat(keypoints.target.mean(axis=0))
         return replace(fix, lon_deg=lon_deg, lat_deg=lat_deg)
 
     return Score(

@@ -120,7 +120,7 @@ def track(package: Path, frames: int) -> None:
         locator, times_ms, fixes, wrong = Locator(stored), [], 0, 0
         tracker = Tracker(locator)
         for number, (grey, place_m) in enumerate(_flight(scenery, frames)):
-            lon_deg, lat_deg = locator.to_lon_lat(place_m)
+            lon_deg, lat_deg = locator.plane.to_lon_lat(place_m)
             prior = None if fixes else PositionPrior(lat_deg, lon_deg, 100)  # the take-off point is known
             started_s = time.perf_counter()
             result = tracker.update(
@@ -129,7 +129,7 @@ def track(package: Path, frames: int) -> None:
             times_ms.append((time.perf_counter() - started_s) * 1000)
             if isinstance(result, Fix):
                 fixes += 1
-                wrong += math.dist(locator.to_plane(result.lon_deg, result.lat_deg), place_m) > 10
+                wrong += math.dist(locator.plane.from_lon_lat((result.lon_deg, result.lat_deg)), place_m) > 10
             if (number + 1) % (frames // 6) == 0:
                 median_ms = statistics.median(times_ms[-(frames // 6) :])
                 print(

@@ -23,13 +23,13 @@ from scipy.stats import mannwhitneyu
 import mapprep
 from benchmarks.real_sites import PIPELINES, Shot, on_map, read_shots, run, site_map
 from mapprep import synthetic
-from mapprep.mission.plane import MapPlane
 from mapprep.mission.verification.appearance import Sight
 from mapprep.mission.verification.route import Station
 from mapprep.mission.verification.scenery import Scenery
 from mapprep.mission.verification.simulator import SEARCH_RADIUS_M, Simulator
 from mapprep.onboard.frames import PositionPrior, load_grey, read_frames
 from mapprep.onboard.frames.camera import Camera
+from mapprep.onboard.plane import MapPlane
 from mapprep.onboard.store.reader import StoredMap
 
 ENOUGH_FAILURES = 8  # a site with fewer is tried again with the middle of each frame

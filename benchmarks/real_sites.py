@@ -15,13 +15,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from pyproj import Geod
 
 import mapprep
 from mapprep.onboard.fix import Carried, Fix, NoFix
 from mapprep.onboard.frames import load_grey, read_frames
 from mapprep.onboard.frames.frame import Hints
 from mapprep.onboard.locator import Locator
+from mapprep.onboard.plane import ELLIPSOID
 from mapprep.onboard.store.reader import StoredMap
 
 DATA = Path(os.environ.get("MAPPREP_DATA", Path(__file__).parents[2] / "shared"))
@@ -31,7 +31,6 @@ PIPELINES = {
     "thermal-day": "night",
     "thermal-night": "night",
 }
-ELLIPSOID = Geod(ellps="WGS84")
 
 
 @dataclass(frozen=True)

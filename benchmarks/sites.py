@@ -14,6 +14,7 @@ import numpy as np
 from benchmarks.real_sites import PIPELINES, Outcome, read_shots, run, site_map
 from mapprep.onboard.fix import Fix
 from mapprep.onboard.locator import Locator
+from mapprep.onboard.plane import MapPlane
 from mapprep.onboard.store.reader import StoredMap
 
 SCENE_PX = 512  # the thermal maps are patchworks of scenes this large
@@ -36,8 +37,8 @@ def errors_within_scenes_m(found: list[Outcome], scenes: list[object]) -> list[f
 
 
 def scenes_of(stored: StoredMap, found: list[Outcome]) -> list[object]:
-    locator, side_m = Locator(stored), SCENE_PX * stored.levels[0].grid.gsd_m
-    places_m = [locator.to_plane(*outcome.shot.lon_lat_deg) for outcome in found if outcome.shot.lon_lat_deg]
+    plane, side_m = MapPlane(stored.levels[0].grid), SCENE_PX * stored.levels[0].grid.gsd_m
+    places_m = [plane.from_lon_lat(outcome.shot.lon_lat_deg) for outcome in found if outcome.shot.lon_lat_deg]
     return [(x_m // side_m, y_m // side_m) for x_m, y_m in places_m]
 
 

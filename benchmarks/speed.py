@@ -12,9 +12,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.real_sites import DATA, ELLIPSOID, Shot, on_map, read_shots, run, site_map
+from benchmarks.real_sites import DATA, Shot, on_map, read_shots, run, site_map
 from mapprep.onboard.frames.frame import PositionPrior
 from mapprep.onboard.locator import Locator
+from mapprep.onboard.plane import ELLIPSOID
 
 SITE = "four-years-later"
 

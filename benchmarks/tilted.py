@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 import mapprep
-from benchmarks.real_sites import ELLIPSOID, Shot, on_map, read_shots, run, site_map
+from benchmarks.real_sites import Shot, on_map, read_shots, run, site_map
 from benchmarks.sites import sigma_report
 from mapprep.onboard.frames.frame import Hints
 from mapprep.onboard.matching.geometry import (
@@ -25,6 +25,7 @@ from mapprep.onboard.matching.geometry import (
     transform,
     translation,
 )
+from mapprep.onboard.plane import ELLIPSOID
 from mapprep.onboard.store.reader import StoredMap
 from mapprep.synthetic import Camera, Ground, as_daylight_photo, generate_landscape, render_view
 

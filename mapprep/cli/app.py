@@ -1,5 +1,7 @@
 """The command table."""
 
+from typing import Annotated
+
 import typer
 
 from mapprep.cli import maps
@@ -10,13 +12,13 @@ from mapprep.cli.sources import sources
 from mapprep.cli.train import train
 from mapprep.cli.verify import verify
 from mapprep.onboard.cli.locate import locate
-from mapprep.onboard.cli.running import run
+from mapprep.onboard.cli.running import run, version_option
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
 @app.callback()
-def describe() -> None:
+def describe(version: Annotated[bool, version_option("mapprep")] = False) -> None:
     """Build, check and use offline reference maps for drones that must find their own position."""
 
 

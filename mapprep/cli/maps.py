@@ -8,24 +8,24 @@ import typer
 
 import mapprep
 from mapprep.onboard.cli.display import progress_bars, show, show_rows
+from mapprep.onboard.cli.options import MapArgument
 
-MapArgument = Annotated[Path, typer.Argument(metavar="MAP", help="A region or a mission package.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")]
 
 
 def info(map_path: MapArgument, as_json: JsonOption = False) -> None:
     """Show what a map covers, what it holds and where it came from."""
-    from mapprep.cli.summary import summary_rows
+    from mapprep.cli.summary import cargo_rows, summary_rows
 
     with mapprep.open_map(map_path) as stored:
-        metadata, manifest = stored.metadata, stored.files.manifest
+        metadata, manifest, cargo = stored.metadata, stored.files.manifest, list(cargo_rows(stored))
     if as_json:
         totals = {"digest": manifest.digest, "total_bytes": manifest.total_bytes}
         typer.echo(json.dumps(metadata.model_dump(mode="json") | totals, indent=2))
     else:
         show(f"{map_path}: format version {metadata.format_version}, by {metadata.provenance.software}")
-        show_rows([*summary_rows(metadata, manifest.total_bytes), ("Digest", manifest.digest)])
+        show_rows([*summary_rows(metadata, manifest.total_bytes), *cargo, ("Digest", manifest.digest)])
 
 
 def export(

@@ -5,16 +5,18 @@ from typing import TYPE_CHECKING
 
 from rich.filesize import decimal
 
+from mapprep.mission.wording import Row
+from mapprep.onboard.calibration import Calibration
+from mapprep.onboard.cargo import package_calibration, package_camera
 from mapprep.onboard.store.grid import TILE_HEIGHT_PX, TILE_WIDTH_PX, Grid
 from mapprep.onboard.store.metadata import Layers, MapMetadata, SourceRecord
 
 if TYPE_CHECKING:
     from mapprep.build.estimate import Estimate
+    from mapprep.onboard.store.reader import StoredMap
 
 _SOURCES_SHOWN = 5
 _FLAT = "none: the ground is taken to be flat"
-
-Row = tuple[str, str]
 
 
 def summary_rows(metadata: MapMetadata, size_bytes: int) -> Iterator[Row]:
@@ -49,6 +51,18 @@ def summary_rows(metadata: MapMetadata, size_bytes: int) -> Iterator[Row]:
         yield from _source_rows(terrain.sources)
     else:
         yield "Terrain", _FLAT
+
+
+def cargo_rows(stored: "StoredMap") -> Iterator[Row]:
+    """What a map carries for a flight."""
+    if camera := package_camera(stored):
+        mount = camera.mount
+        fixing = f"; pitch {mount.pitch_deg:g}, {'on a gimbal' if mount.gimbal else 'fixed'}" if mount else ""
+        yield "Camera", f"{camera.name}, {camera.hfov_deg:g} degrees{fixing}"
+    if stored.route_geojson() is not None:
+        yield "Route", "carried; verify --own-route flies it"
+    if package_calibration(stored) != Calibration():
+        yield "Calibration", "carried, and applied to every fix"
 
 
 def estimate_rows(estimate: "Estimate") -> Iterator[Row]:

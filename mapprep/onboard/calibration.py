@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from pyproj import Geod, Transformer
+from pyproj import Transformer
 
 from .errors import MapprepError
 from .fix import Fix
 from .frames.frame import Hints
 from .matching.geometry import STRAIGHT_DOWN_DEG, Attitude, focal_length
+from .plane import ELLIPSOID
 from .store.metadata import MapMetadata
 
 CALIBRATION_PATH = "calibration.json"  # inside a package
@@ -23,7 +24,6 @@ MOST_TILT_DEG = 30.0
 
 _MOST_FILE_BYTES = 100_000
 _OFFSET_REACH_M = 2_000.0  # a mosaic's offset changes from scene to scene
-_ELLIPSOID = Geod(ellps="WGS84")
 _log = logging.getLogger(__name__)
 
 
@@ -44,7 +44,7 @@ class MapOffset(_Strict):
     def moved(self, lon_deg: float, lat_deg: float, sign: int) -> tuple[float, float]:
         """A sign of 1 goes from the Earth to the map, and -1 back."""
         azimuth_deg = math.degrees(math.atan2(sign * self.east_m, sign * self.north_m))
-        return _ELLIPSOID.fwd(lon_deg, lat_deg, azimuth_deg, math.hypot(self.east_m, self.north_m))[:2]
+        return ELLIPSOID.fwd(lon_deg, lat_deg, azimuth_deg, math.hypot(self.east_m, self.north_m))[:2]
 
     def holds_for(self, metadata: MapMetadata) -> bool:
         to_map = Transformer.from_crs("EPSG:4326", metadata.grid.crs_wkt, always_xy=True)
@@ -95,6 +95,11 @@ class Calibration(_Strict):
             return self
         _log.warning("The calibration's map offset was measured on another map, so it is not applied.")
         return self.model_copy(update={"map_offset": None})
+
+    @property
+    def without_camera(self) -> "Calibration":
+        """For another camera, whose every fix this one's tilt and scale would move."""
+        return Calibration(map_offset=self.map_offset)
 
     def correct_hints(self, hints: Hints) -> Hints:
         """What the sensors should have said, with the prior moved onto the map. Unknown stays unknown."""

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from pyproj import Transformer
 
 from .errors import DamagedMapError
 from .fix import Fix, NoFix
@@ -14,6 +13,7 @@ from .matching.guesses import Circle, PlaneHints
 from .matching.matcher import Matcher, Method
 from .matching.reference import ReferenceMap
 from .matching.terrain import Terrain
+from .plane import MapPlane
 
 __all__ = ["Locator", "Method"]
 
@@ -31,9 +31,8 @@ class Locator:
         self, reference: ReferenceMap, method: Method = "dense", takeoff_elevation_m: float | None = None
     ) -> None:
         self._reference, self._takeoff_elevation_m = reference, takeoff_elevation_m
-        self._grid = reference.levels[0].grid
+        self.plane = MapPlane(reference.levels[0].grid)
         self.matcher, self._terrain = Matcher(reference, method), Terrain(reference)
-        self._to_map = Transformer.from_crs("EPSG:4326", self._grid.crs_wkt, always_xy=True)
 
     def locate(
         self, grey: np.ndarray, hints: Hints | None = None, *, trust_hints: bool = False
@@ -53,26 +52,14 @@ class Locator:
         """The matcher's own result, with its correspondences and evidence, in plane coordinates."""
         return self.matcher.match(grey, self.plane_hints(hints), trust_hints)
 
-    def to_plane(self, lon_deg: float, lat_deg: float) -> tuple[float, float]:
-        east_m, north_m = self._to_map.transform(lon_deg, lat_deg)
-        return east_m - self._grid.west_m, self._grid.north_m - north_m
-
-    def to_lon_lat(self, point_m: np.ndarray) -> tuple[float, float]:
-        east_m, north_m = self._grid.west_m + point_m[0], self._grid.north_m - point_m[1]
-        return self._to_map.transform(float(east_m), float(north_m), direction="INVERSE")
-
     def plane_hints(self, hints: Hints) -> PlaneHints:
-        whole_map_m = np.array([self._grid.width_px, self._grid.height_px]) * self._grid.gsd_m
-        first_m, last_m, prior = np.zeros(2), whole_map_m, None
+        first_m, last_m, prior = np.zeros(2), self.plane.size_m, None
         if hints.prior:
-            # Far from its zone a projection gives infinity, which is as much off the map as this is.
-            centre_m = np.nan_to_num(
-                self.to_plane(hints.prior.lon_deg, hints.prior.lat_deg), posinf=1e8, neginf=1e8
-            )
+            centre_m = self.plane.from_lon_lat((hints.prior.lon_deg, hints.prior.lat_deg))
             prior = Circle((centre_m[0], centre_m[1]), hints.prior.radius_m)
-            first_m, last_m = np.clip([centre_m - prior.radius_m, centre_m + prior.radius_m], 0, whole_map_m)
+            first_m, last_m = np.clip([centre_m - prior.radius_m, centre_m + prior.radius_m], 0, last_m)
         headings_deg = [] if hints.heading_deg is None else [hints.heading_deg]
-        true_north_deg = self.true_north_deg((first_m + last_m) / 2)
+        true_north_deg = self.plane.true_north_deg((first_m + last_m) / 2)
         return PlaneHints(
             headings_deg=tuple(
                 heading + true_north_deg for heading in (*headings_deg, *hints.other_headings_deg)
@@ -91,10 +78,8 @@ class Locator:
             return (hints.height_m,)
         if hints.height_above_takeoff_m is None:
             return ()
-        x_m, y_m = np.meshgrid(*np.linspace(first_m, last_m, 16).T)
-        elevations_m = self._reference.elevation_m(
-            self._grid.west_m + x_m.ravel(), self._grid.north_m - y_m.ravel()
-        )
+        lattice_m = np.stack(np.meshgrid(*np.linspace(first_m, last_m, 16).T), axis=-1).reshape(-1, 2)
+        elevations_m = self._reference.elevation_m(*self.plane.to_east_north(lattice_m))
         if self._takeoff_elevation_m is None or elevations_m is None:
             return (hints.height_above_takeoff_m,)
         heights_m = self._takeoff_elevation_m + hints.height_above_takeoff_m - elevations_m
@@ -106,26 +91,18 @@ class Locator:
         )
         return tuple((median_m * _HEIGHT_SPACING ** steps[np.argsort(-counts)[:5]]).tolist())
 
-    def true_north_deg(self, point_m: np.ndarray) -> float:
-        """Clockwise from grid north."""
-        lon_deg, lat_deg = self.to_lon_lat(point_m)
-        south_x, south_y = self.to_plane(lon_deg, max(lat_deg - 1e-4, -90))
-        north_x, north_y = self.to_plane(lon_deg, min(lat_deg + 1e-4, 90))
-        return math.degrees(math.atan2(north_x - south_x, south_y - north_y))
-
     def fix_of(self, match: Match, hints: Hints) -> Fix:
         pose, frame_to_plane = match.pose, match.alignment.frame_to_plane
-        lon_deg, lat_deg = self.to_lon_lat(pose.position_m)
+        lon_deg, lat_deg = self.plane.to_lon_lat(pose.position_m).tolist()
         centre_m = centre_of(frame_to_plane)
         if flatten := match.alignment.flatten:  # follow the central ray from the level plane to the ground
             on_level_m = centre_m
             for _ in range(5):
                 centre_m = centre_m + 0.7 * (on_level_m - flatten(centre_m[None])[0])
-        centre_lon_deg, centre_lat_deg = self.to_lon_lat(centre_m)
+        centre_lon_deg, centre_lat_deg = self.plane.to_lon_lat(centre_m).tolist()
         height_m = self._terrain.depth_below(pose.position_m, match.alignment.guided.target)
         matches = match.alignment.guided
-        east_m, north_m = self._grid.west_m + matches.target[:, 0], self._grid.north_m - matches.target[:, 1]
-        lon_lat_deg = self._to_map.transform(east_m, north_m, direction="INVERSE")
+        lon_lat_deg = self.plane.to_lon_lat(matches.target)
         outline_m = footprint(frame_to_plane, match.finding.picture.aspect)
         return Fix(
             lat_deg=lat_deg,
@@ -133,9 +110,9 @@ class Locator:
             sigma_m=pose.sigma_m,
             centre_lat_deg=centre_lat_deg,
             centre_lon_deg=centre_lon_deg,
-            heading_deg=float(pose.attitude.heading_deg - self.true_north_deg(pose.position_m)) % 360,
+            heading_deg=float(pose.attitude.heading_deg - self.plane.true_north_deg(pose.position_m)) % 360,
             height_m=height_m if hints.hfov_deg else None,
             inliers=len(match.alignment.inliers),
-            footprint_lon_lat=tuple(self.to_lon_lat(corner) for corner in outline_m),
-            matches=np.column_stack([matches.source, *lon_lat_deg, -self._terrain.depths_m(matches.target)]),
+            footprint_lon_lat=tuple(map(tuple, self.plane.to_lon_lat(outline_m).tolist())),
+            matches=np.column_stack([matches.source, lon_lat_deg, -self._terrain.depths_m(matches.target)]),
         )

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
-from pydantic import ValidationError
 
-from .calibration import CALIBRATION_PATH, Calibration
+from .calibration import Calibration
+from .cargo import package_calibration, package_camera
 from .errors import DamagedMapError, UnreadableFrameError, UsageError
 from .fix import Carried, Fix, NoFix
 from .flight.tracking import Tracker
@@ -21,7 +21,6 @@ from .frames.picture import grey_of
 from .frames.reading import with_mount_tilt
 from .frames.undistortion import undistort
 from .locator import Locator, Method
-from .store.layout import CAMERA_PATH
 from .store.reader import StoredMap, open_map
 
 _log = logging.getLogger(__name__)
@@ -45,9 +44,10 @@ class Navigator:
     ) -> None:
         if takeoff_elevation_m is not None and not math.isfinite(takeoff_elevation_m):
             raise UsageError(f"The take-off elevation must be a number of metres, not {takeoff_elevation_m}.")
-        self.map, self.package_camera = stored, _package_camera(stored)
+        self.map, self.package_camera = stored, package_camera(stored)
         self.camera = camera or self.package_camera
-        calibration = calibration or _for_camera(_package_calibration(stored), self.package_camera, camera)
+        self._calibrated_camera = None if calibration else self.camera  # a given one holds for every frame
+        calibration = calibration or _for_camera(package_calibration(stored), self.package_camera, camera)
         self.calibration = calibration.for_map(stored.metadata)
         self.locator = Locator(stored, method=method, takeoff_elevation_m=takeoff_elevation_m)
         self.restart()
@@ -92,7 +92,7 @@ class Navigator:
         return undistort(grey, camera.lens) if camera.lens else grey, with_mount_tilt(hints, camera.mount)
 
     def locate_pinhole(self, grey: np.ndarray, hints: Hints) -> Fix | NoFix:
-        result = self.locator.locate(grey, self.calibration.correct_hints(hints))
+        result = self.locator.locate(grey, self._corrected(hints))
         return self.calibration.correct_fix(result) if isinstance(result, Fix) else result
 
     def track_pinhole(self, grey: np.ndarray, time_s: float, hints: Hints) -> Fix | Carried | NoFix:
@@ -105,7 +105,7 @@ class Navigator:
         self._time_s = time_s
         if self._freezing.is_frozen(grey, time_s):
             return NoFix(FROZEN_REASON)
-        result = self._tracker.update(grey, self.calibration.correct_hints(hints), time_s)
+        result = self._tracker.update(grey, self._corrected(hints), time_s)
         if isinstance(result, Fix):
             return self.calibration.correct_fix(result)
         if isinstance(result, NoFix) or (offset := self.calibration.map_offset) is None:
@@ -115,14 +115,17 @@ class Navigator:
 
     def elevation_m(self, lat_deg: float, lon_deg: float) -> float | None:
         """Of the ground; None without terrain, off the map, or where it is damaged."""
-        grid, (x_m, y_m) = self.map.levels[0].grid, self.locator.to_plane(lon_deg, lat_deg)
-        if not math.isfinite(x_m + y_m):
-            return None
+        point_m = self.locator.plane.from_lon_lat([(lon_deg, lat_deg)])
         try:
-            found_m = self.map.elevation_m(np.array([grid.west_m + x_m]), np.array([grid.north_m - y_m]))
+            found_m = self.map.elevation_m(*self.locator.plane.to_east_north(point_m))
         except DamagedMapError:
             return None
         return None if found_m is None or np.isnan(found_m[0]) else float(found_m[0])
+
+    def _corrected(self, hints: Hints) -> Hints:
+        camera = self._calibrated_camera
+        is_other_camera = camera and camera.is_contradicted_by(hints.hfov_deg)
+        return (self.calibration.without_camera if is_other_camera else self.calibration).correct_hints(hints)
 
 
 @contextmanager
@@ -145,25 +148,9 @@ def open_navigator(
         )
 
 
-def _package_camera(stored: StoredMap) -> Camera | None:
-    if CAMERA_PATH not in stored.files.manifest.files:
-        return None
-    try:
-        return Camera.model_validate_json(stored.files.read(CAMERA_PATH))
-    except ValidationError as error:
-        raise stored.files.damaged(CAMERA_PATH, "does not describe a camera") from error
-
-
-def _package_calibration(stored: StoredMap) -> Calibration:
-    if CALIBRATION_PATH not in stored.files.manifest.files:
-        return Calibration()
-    return Calibration.from_bytes(stored.files.read(CALIBRATION_PATH), f"{stored.files.path}'s calibration")
-
-
 def _for_camera(calibration: Calibration, packaged: Camera | None, given: Camera | None) -> Calibration:
-    """One camera's tilt and scale would move every fix of another."""
     if not (packaged and given) or (packaged.hfov_deg, packaged.lens) == (given.hfov_deg, given.lens):
         return calibration
-    if (of_map := Calibration(map_offset=calibration.map_offset)) != calibration:
+    if calibration.without_camera != calibration:
         _log.warning("The package's calibration is for %s, so only its map offset is applied.", packaged.name)
-    return of_map
+    return calibration.without_camera

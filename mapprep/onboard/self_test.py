@@ -47,8 +47,8 @@ def self_test(navigator: Navigator) -> SelfTest:
         if isinstance(result, Fix):
             centre_px = np.array([window.col, window.row]) + np.array(_VIEW_PX) / 2
             # A view cut from the map has no parallax, so on a slope it has no true camera position either.
-            fixed_m = navigator.locator.to_plane(result.centre_lon_deg, result.centre_lat_deg)
-            if math.dist(centre_px, np.array(fixed_m) / level.grid.gsd_m) <= _MOST_ERROR_PX:
+            fixed_m = navigator.locator.plane.from_lon_lat((result.centre_lon_deg, result.centre_lat_deg))
+            if math.dist(centre_px, fixed_m / level.grid.gsd_m) <= _MOST_ERROR_PX:
                 found.append(window)
             else:
                 misplaced += 1

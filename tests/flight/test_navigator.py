@@ -25,6 +25,7 @@ from mapprep.onboard.flight.telemetry import Telemetry
 from mapprep.onboard.self_test import self_test
 from mapprep.synthetic import Camera, generate_landscape, render_view
 from tests.flight.talking import attitude, heartbeat, position, tell
+from tests.mission.world import run
 from tests.store.rasters import write_raster, write_recipe
 
 CALIBRATION = Calibration(tilt_pitch_deg=3, footprint_scale=1.05)
@@ -82,6 +83,28 @@ def test_a_packages_calibration_is_not_applied_to_another_camera(hillside, tmp_p
     assert not caplog.text
     assert applied("dji-m3t-thermal") == Calibration()
     assert "only its map offset" in caplog.text
+
+
+def test_nor_to_frames_whose_own_field_of_view_is_another_cameras(hillside, tmp_path):
+    package = mapprep.package(
+        hillside, tmp_path / "m.zip", camera=resolve_camera("60"), calibration=CALIBRATION
+    )
+    with open_navigator(package.path) as navigator:
+        navigator.locator.locate = Mock()
+        for hfov_deg in (62, 35):
+            navigator.locate(np.zeros((48, 64)), Hints(heading_deg=90, pitch_deg=-90, hfov_deg=hfov_deg))
+    own, other = (call.args[1] for call in navigator.locator.locate.call_args_list)
+    assert own == CALIBRATION.correct_hints(Hints(heading_deg=90, pitch_deg=-90, hfov_deg=62))
+    assert (other.heading_deg, other.pitch_deg, other.hfov_deg) == approx((90, -90, 35))
+
+
+def test_info_shows_what_a_package_carries(hillside, tmp_path):
+    camera = resolve_camera("dji-mini-2", "gimbal,-80")
+    package = mapprep.package(hillside, tmp_path / "m.zip", camera=camera, calibration=CALIBRATION)
+    shown = run("info", package.path).out
+    assert "dji-mini-2, 70.6 degrees; pitch -80, on a gimbal" in shown
+    assert "Calibration" in shown
+    assert "Calibration" not in run("info", hillside).out
 
 
 @pytest.fixture

@@ -75,6 +75,9 @@ def test_onboard_alone_locates_without_torch_or_gdal(install, built, job):
 def test_both_work_together_and_either_survives_the_other(install, wheels, built, job):
     environment = install("mapprep", "mapprep-onboard")
     environment.run("python", "-c", "import mapprep.cli.app, mapprep_onboard.cli.app")
+    number = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    for program in ("mapprep", "mapprep-onboard"):
+        assert environment.run(program, "--version").split() == [program, number]
     environment.pip("uninstall", "--yes", "mapprep-onboard")
     assert not (environment.folder / "bin/mapprep-onboard").exists()
     assert "intact" in environment.run("mapprep", "verify", built / "mission.zip")

@@ -3,8 +3,9 @@
 import pytest
 
 import mapprep
-from benchmarks.real_sites import ELLIPSOID, read_shots, run, site_map
+from benchmarks.real_sites import read_shots, run, site_map
 from mapprep.onboard.fix import Fix
+from mapprep.onboard.plane import ELLIPSOID
 
 pytestmark = pytest.mark.usefixtures("shared_data")
 

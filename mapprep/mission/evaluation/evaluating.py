@@ -8,7 +8,6 @@ import numpy as np
 from mapprep.mission.evaluation.calibrating import FlightConstants, estimate_constants
 from mapprep.mission.evaluation.scoring import Metrics, ScoredFrame, measure, score
 from mapprep.mission.evaluation.truth import truth_of
-from mapprep.mission.plane import MapPlane
 from mapprep.onboard.calibration import Calibration
 from mapprep.onboard.errors import UsageError
 from mapprep.onboard.frames import FrameDefaults
@@ -73,7 +72,7 @@ def evaluate(
         for (located, _), known in zip(locate_frames(navigator, frames), truths, strict=True):
             scored.append(score(located, known, tolerance_m, of_centre))
             on_progress("Locating", len(scored), len(frames))
-        plane = MapPlane(navigator.map.levels[0].grid)
+        plane = navigator.locator.plane
         places = [known.lon_lat_deg for known in truths if known and known.lon_lat_deg]
         points_m = plane.from_lon_lat(np.reshape(places, (-1, 2)))
         return Evaluation(

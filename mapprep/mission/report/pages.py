@@ -15,7 +15,6 @@ import numpy as np
 from mapprep.mission.evaluation import account as evaluation_account
 from mapprep.mission.evaluation.evaluating import Evaluation
 from mapprep.mission.evaluation.scoring import ScoredFrame
-from mapprep.mission.plane import MapPlane
 from mapprep.mission.report.pictures import frame_picture, map_blocks
 from mapprep.mission.verification import account as verification_account
 from mapprep.mission.verification.documents import route_pieces
@@ -24,6 +23,7 @@ from mapprep.mission.verification.verifying import Verification
 from mapprep.onboard.errors import UnreadableFrameError
 from mapprep.onboard.fix import Fix, NoFix
 from mapprep.onboard.frames import FrameLoader
+from mapprep.onboard.plane import MapPlane
 from mapprep.onboard.store.integrity import Integrity, OnProgress, ignore_progress
 from mapprep.onboard.store.reader import StoredMap, open_map
 

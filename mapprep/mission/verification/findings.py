@@ -8,11 +8,11 @@ from typing import Literal
 
 import numpy as np
 
-from mapprep.mission.plane import MapPlane
 from mapprep.mission.verification.conditions import Conditions
 from mapprep.mission.verification.gaps import Remedy, Stretch, find_remedy, stretches
 from mapprep.mission.verification.rating import Ground
 from mapprep.mission.verification.simulator import Simulator, Trial
+from mapprep.onboard.plane import MapPlane
 from mapprep.onboard.store.integrity import OnProgress
 from mapprep.onboard.store.metadata import MapMetadata
 

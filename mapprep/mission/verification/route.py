@@ -10,8 +10,8 @@ import numpy as np
 import shapely
 
 from mapprep.area import AreaOptions, read_area
-from mapprep.mission.plane import MapPlane
 from mapprep.onboard.errors import MapprepError
+from mapprep.onboard.plane import MapPlane
 from mapprep.onboard.store.layout import ROUTE_PATH
 from mapprep.onboard.store.reader import StoredMap
 

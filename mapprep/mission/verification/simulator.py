@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from mapprep.mission.plane import MapPlane, window_around
 from mapprep.mission.verification.rating import Ground, Rater, Rating
 from mapprep.mission.verification.route import Station
 from mapprep.mission.verification.scenery import Scenery
+from mapprep.mission.windows import window_around
 from mapprep.onboard.fix import Fix, NoFix
 from mapprep.onboard.frames.camera import Camera, Mount
 from mapprep.onboard.frames.frame import Hints, PositionPrior
@@ -72,8 +72,8 @@ class Simulator:
     def __init__(self, stored: StoredMap, camera: Camera, scenery: Scenery) -> None:
         self._stored, self._camera, self._scenery = stored, camera, scenery
         self._mount = camera.mount or Mount()
-        self._plane, self._terrain = MapPlane(stored.levels[0].grid), Terrain(stored)
         self._locator, self._rater = Locator(stored), Rater(stored, scenery)
+        self._plane, self._terrain = self._locator.plane, Terrain(stored)
 
     def rate(self, station: Station) -> Rating:
         axis = self._mount.camera_attitude(station.course_deg, 0, 0).rotation[:, 2]

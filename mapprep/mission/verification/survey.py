@@ -9,9 +9,9 @@ from itertools import product
 import numpy as np
 import shapely
 
-from mapprep.mission.plane import blocks_with_imagery
 from mapprep.mission.verification.rating import Ground, Rater, Rating
 from mapprep.mission.verification.route import Station
+from mapprep.mission.windows import blocks_with_imagery
 from mapprep.onboard.store.integrity import OnProgress
 from mapprep.onboard.store.reader import StoredMap
 

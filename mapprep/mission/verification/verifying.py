@@ -8,7 +8,6 @@ from typing import Literal
 
 import numpy as np
 
-from mapprep.mission.plane import MapPlane, window_around
 from mapprep.mission.verification.conditions import Conditions, FlightOptions, settle
 from mapprep.mission.verification.findings import Finding, map_findings, route_findings
 from mapprep.mission.verification.gaps import Stretch, stretches
@@ -17,9 +16,10 @@ from mapprep.mission.verification.route import Route, Station, own_route, read_r
 from mapprep.mission.verification.scenery import OtherImagery, Scenery
 from mapprep.mission.verification.simulator import Simulator, Trial
 from mapprep.mission.verification.survey import Survey, survey_corridor, survey_region
-from mapprep.onboard.calibration import Calibration
+from mapprep.mission.windows import window_around
+from mapprep.onboard.cargo import package_camera
 from mapprep.onboard.errors import MapprepError
-from mapprep.onboard.navigator import Navigator
+from mapprep.onboard.plane import MapPlane
 from mapprep.onboard.store.integrity import OnProgress, ignore_progress
 from mapprep.onboard.store.metadata import MapMetadata
 from mapprep.onboard.store.reader import StoredMap, open_map
@@ -89,7 +89,7 @@ def verify_flight(
     options = options or FlightOptions()
     with open_map(map_path) as stored:
         plane, route = MapPlane(stored.levels[0].grid), _route(stored, options)
-        conditions = settle(options, route, Navigator(stored, calibration=Calibration()).package_camera)
+        conditions = settle(options, route, package_camera(stored))
         camera, footprint_m = conditions.camera, conditions.footprint_m
         stations = route.stations(stored, footprint_m[0], conditions.max_gap_m) if route else []
         other = _other_imagery(stored, options.against, stations, footprint_m[0]) if options.against else None

@@ -7,15 +7,14 @@ from typing import Any, Literal
 
 import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
-from pyproj import Geod
 from scipy.spatial.transform import Rotation
 
 from ..frames.tags import known_position
 from ..matching.geometry import Attitude
+from ..plane import ELLIPSOID
 from .timing import Reading, RemoteClock, Series
 
 Firmware = Literal["ardupilot", "px4"]
-ELLIPSOID = Geod(ellps="WGS84")
 ATTITUDE_REACH_S = 0.3
 
 _FIRMWARES: dict[int, Firmware] = {

@@ -6,10 +6,12 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from scipy.spatial.transform import Rotation
 
-from ..matching.geometry import STRAIGHT_DOWN_DEG, Attitude
+from ..matching.geometry import STRAIGHT_DOWN_DEG, Attitude, focal_length
 
 MAX_MOUNT_TILT_DEG = 60.0
 UNMEASURED_TILT_SIGMA_DEG = 6.0  # how far an aircraft in ordinary flight is from level
+
+_SAME_CAMERA_RATIO = 1.25  # between focal lengths; undistorting changes one by less
 
 Side = Annotated[int, Field(ge=16, le=50_000)]
 
@@ -76,6 +78,11 @@ class Camera(_Frozen):
     thermal: bool = False
     lens: Lens | None = None  # None: its pictures are taken to be free of distortion
     mount: Mount | None = None  # None: not stated. In flight that means fixed and straight down
+
+    def is_contradicted_by(self, hfov_deg: float | None) -> bool:
+        """Whether a frame with this field of view must come from another camera."""
+        ratio = focal_length(hfov_deg or self.hfov_deg) / focal_length(self.hfov_deg)
+        return abs(math.log(ratio)) >= math.log(_SAME_CAMERA_RATIO)
 
     def footprint_m(self, height_m: float) -> tuple[float, float]:
         """Width and length of level ground seen straight down."""

@@ -1,13 +1,11 @@
 """From the FRAMES of a command line to frames with hints."""
 
 import logging
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import MapprepError, UnreadableFrameError, UsageError
-from ..matching.geometry import focal_length
 from .camera import UNMEASURED_TILT_SIGMA_DEG, Camera, Mount
 from .camera_files import read_camera_file
 from .frame import Frame, Hints, PositionPrior
@@ -21,7 +19,6 @@ DEFAULT_VIDEO_FPS = 5.0
 FOLDER_TABLE = "frames.csv"  # stands for a folder without pictures of its own, such as a flight log
 TABLE_CAMERA = "camera.json"  # beside a table: the camera that took its frames
 
-_SAME_CAMERA_RATIO = 1.25  # between focal lengths; undistorting changes one by less
 _WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xls", ".ods", ".numbers"})
 _log = logging.getLogger(__name__)
 
@@ -124,10 +121,7 @@ def _camera_beside(path: Path) -> Camera | None:
 
 
 def _unless_contradicted(camera: Camera | None, hints: Hints) -> Camera | None:
-    if camera is None or hints.hfov_deg is None:
-        return camera
-    ratio = focal_length(hints.hfov_deg) / focal_length(camera.hfov_deg)
-    return camera if abs(math.log(ratio)) < math.log(_SAME_CAMERA_RATIO) else None
+    return None if camera and camera.is_contradicted_by(hints.hfov_deg) else camera
 
 
 def _with_camera(frame: Frame, camera: Camera | None, is_stated: bool, mount: Mount | None) -> Frame:

@@ -20,6 +20,7 @@ _SCALE_SPACING = 1.4
 _HEIGHT_ERROR_STEPS = 3  # as far as feet taken for metres
 _USUAL_WIDTH_M = 150.0
 _TILT_GUESSES_DEG = (18.0, 33.0)
+_WRONG_HINT_ODDS = 100.0
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,22 @@ class Round:
     doubts_hints: bool = False  # a place found against the hints needs more evidence
     is_preview: bool = False  # the next round's search on a coarser level, which settles a clear frame
     is_second_look: bool = False  # the last round's search in smaller steps, for a faint frame
+
+    @property
+    def is_aside(self) -> bool:
+        """Its best place is worth checking only if that stands out, where a main round's always is."""
+        return self.doubts_hints or self.is_preview or self.is_second_look
+
+    @property
+    def most_checks(self) -> int:
+        return 5 if self.is_second_look else 3
+
+    @property
+    def weight(self) -> float:
+        """How many times each position that it tries counts towards the bar."""
+        if self.is_second_look:  # alignment had already reached between the first look's steps
+            return 0.0
+        return _WRONG_HINT_ODDS if self.doubts_hints else 1.0
 
 
 def level_for(width_m: float, gsds_m: Sequence[float], spread: Spread = CLOSE) -> int:

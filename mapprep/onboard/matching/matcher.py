@@ -20,13 +20,10 @@ from .view import Picture
 
 Method = Literal["dense", "lfe", "fim-jff"]
 
-_CHECKS_PER_ROUND = 3
-_CHECKS_ON_SECOND_LOOK = 5
 _CHECKS_ON_LARGE_MAP = 10
 _WORTH_CHECKING_SHARE = 0.65  # of the best coarse score
 _STANDS_OUT_SHARE = 0.95  # of the best coarse score that chance would give
 _RIVAL_SHARE = 0.75  # of the best coarse score
-_WRONG_HINT_ODDS = 100.0
 _LARGE_CELLS = 1e6
 _MOST_CELLS = 12e6  # some ten seconds; beyond it a round is shortlisted, or left out if another has run
 _CHALLENGE_WIDTHS, _NEAR_CHALLENGE_WIDTHS = 12.0, 1.0
@@ -159,20 +156,17 @@ class Matcher:
             positions = result.positions_tried * len(polarities) / len(some)
             inquiry.searched |= positions > 0
             inquiry.damage = result.damage or inquiry.damage
-            tried = inquiry.positions_tried + positions * (_WRONG_HINT_ODDS if current.doubts_hints else 1)
-            if current.is_second_look:  # alignment had already reached between the first look's steps
-                tried = inquiry.positions_tried
-            elif not current.is_preview:
+            tried = inquiry.positions_tried + positions * current.weight
+            if not current.is_preview:  # the next round passes over the same ground
                 inquiry.positions_tried = tried
             best_score = max((each.score for each in result.candidates), default=0)
             least_score = _WORTH_CHECKING_SHARE * best_score
             if search is self._dense and not is_large:
                 stands_out = _STANDS_OUT_SHARE * chance_peak(min(result.positions_tried, tried))
-                is_aside = current.doubts_hints or current.is_preview or current.is_second_look
-                least_score = max(least_score, stands_out if is_aside else min(stands_out, best_score))
+                enough = stands_out if current.is_aside else min(stands_out, best_score)
+                least_score = max(least_score, enough)
             worth_checking = [each for each in result.candidates if each.score >= least_score]
-            most = _CHECKS_ON_SECOND_LOOK if current.is_second_look else _CHECKS_PER_ROUND
-            most = _CHECKS_ON_LARGE_MAP if is_large else most
+            most = _CHECKS_ON_LARGE_MAP if is_large else current.most_checks
             self._check(inquiry, worth_checking, most, required_strength(tried))
             if inquiry.is_decided:
                 return

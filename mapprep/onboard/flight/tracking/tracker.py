@@ -49,7 +49,7 @@ class Tracker:
         """East and north."""
         if self._track is None or self._track.velocity_mps is None:
             return None
-        to_true = similarity(-self._locator.true_north_deg(self._track.position_m))[:2, :2]
+        to_true = similarity(-self._locator.plane.true_north_deg(self._track.position_m))[:2, :2]
         east_mps, south_mps = to_true @ self._track.velocity_mps
         return float(east_mps), -float(south_mps)
 
@@ -66,7 +66,7 @@ class Tracker:
             reason = f"the map is damaged ({error})"
         if self._track is None:
             return NoFix(reason)
-        lon_deg, lat_deg = self._locator.to_lon_lat(self._track.position_m)
+        lon_deg, lat_deg = self._locator.plane.to_lon_lat(self._track.position_m).tolist()
         return Carried(lat_deg, lon_deg, self._track.sigma_m, self._track.age_s, reason)
 
     def _advance(self, grey: np.ndarray, hints: PlaneHints, time_s: float) -> None:
