@@ -13,12 +13,13 @@ from mapprep.build.coverage import measure_coverage
 from mapprep.build.encoding import encode_documents
 from mapprep.build.growth import merged_sources
 from mapprep.build.job import Job, Request, prepare, source_records
+from mapprep.build.ownership import check_replaceable
 from mapprep.build.plan import Plan
 from mapprep.build.recipe import DeviceName
 from mapprep.build.runner import SOFTWARE, Runner, cluster, threads
 from mapprep.build.shapes import shape_files
 from mapprep.build.terrain import Relief, known_share
-from mapprep.build.workspace import check_replaceable, open_workspace
+from mapprep.build.workspace import open_workspace
 from mapprep.onboard.errors import MapprepError, UsageError
 from mapprep.onboard.store.bucket import bucket_url
 from mapprep.onboard.store.files import Location

@@ -1,5 +1,6 @@
 """Where a build writes: a folder, or a prefix in a bucket. Either can be sent to a worker."""
 
+import re
 import shutil
 import threading
 import time
@@ -22,6 +23,12 @@ LOCK = "mapprep.lock"
 HEARTBEAT_S = 4.0
 
 _COPIES_AT_ONCE = 16
+_LITTER = re.compile(r"\.DS_Store|\._.+|Thumbs\.db|desktop\.ini|\.directory", re.IGNORECASE)
+
+
+def is_litter(name: str) -> bool:
+    """Whether a file manager left this file, unasked, in a folder that it showed."""
+    return bool(_LITTER.fullmatch(name.rpartition("/")[2]))
 
 
 class BusyError(Exception):
@@ -33,7 +40,8 @@ class FolderStorage(Folder):
         return FolderStorage(self.root / name)
 
     def children(self) -> set[str]:
-        return {path.name for path in self.root.glob("*")}
+        """A folder that holds only litter has none."""
+        return {path.name for path in self.root.glob("*") if path.is_dir() or not is_litter(path.name)}
 
     def write(self, name: str, content: bytes) -> None:
         try:
@@ -77,7 +85,9 @@ class FolderStorage(Folder):
             lock.release()
             if is_spent:
                 with suppress(OSError):  # the next build may have taken the folder over already
-                    (self.root / LOCK).unlink(missing_ok=True)
+                    for path in self.root.glob("*"):
+                        if path.name == LOCK or is_litter(path.name):
+                            path.unlink(missing_ok=True)
                     self.root.rmdir()
 
 
@@ -86,7 +96,7 @@ class BucketStorage(Bucket):
         return BucketStorage(f"{self.url}/{name}")
 
     def children(self) -> set[str]:
-        return {name.partition("/")[0] for name in self.names()}
+        return {name.partition("/")[0] for name in self.names() if not is_litter(name)}
 
     def write(self, name: str, content: bytes) -> None:
         with self._store() as store:

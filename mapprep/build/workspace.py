@@ -9,21 +9,21 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from mapprep.build.encoding import File
+from mapprep.build.ownership import (
+    check_only_draft_files,
+    check_only_region_files,
+    check_replaceable,
+    own_children,
+)
 from mapprep.build.storage import LOCK, BusyError, FolderStorage, Storage, read_if_there, storage_at
 from mapprep.onboard.errors import DamagedMapError, MapprepError, UsageError
 from mapprep.onboard.store.files import UNFINISHED_SUFFIX, Location, MapFiles
-from mapprep.onboard.store.layout import AREA_PATH, ROUTE_PATH
 from mapprep.onboard.store.manifest import MANIFEST_NAME, FileEntry, Manifest
 
 Entries = Mapping[str, FileEntry]
 
 _CURRENT = "mapprep.inputs"  # names the folder that is being filled
 _COMPLETE = "mapprep.complete"  # says that only the move into place remains
-_WORKSPACE_FILE = re.compile(r"mapprep\.(lock|inputs|complete|[0-9a-f]{16})|\.[0-9a-f]{32}\.partial")
-_REGION_FILE = re.compile(
-    rf"{MANIFEST_NAME}|{AREA_PATH}|{ROUTE_PATH}|zarr\.json|networks/\w+\.onnx"
-    r"|(\d+|dense|tiles|super_resolved|terrain)/(\w+/)*(zarr\.json|c(/\d+)+)"
-)
 
 
 @dataclass(frozen=True)
@@ -78,11 +78,13 @@ class Workspace:
     def start(self, inputs_key: str) -> Draft:
         """Keep what an earlier run left only if it had the same inputs."""
         folder = f"mapprep.{inputs_key[:16]}"
-        self._storage.remove(self._storage.children() - {LOCK, _CURRENT, folder})
+        check_only_draft_files(self._storage)
+        self._storage.remove(own_children(self._storage) - {LOCK, _CURRENT, folder})
         self._storage.write(_CURRENT, folder.encode())
         return Draft(self._storage, folder)
 
     def publish(self, draft: Draft, entries: Entries, result_key: str, may_replace: bool) -> None:
+        check_only_draft_files(self._storage)
         draft.region.remove(set(draft.region.names()) - set(entries))
         check_replaceable(self.out, may_replace)  # a build can take hours, and the output may have changed
         draft.write([(MANIFEST_NAME, Manifest.of(entries).to_bytes())])
@@ -96,14 +98,15 @@ class Workspace:
         if folder := read_if_there(self._storage, _CURRENT):
             region = Draft(self._storage, folder.decode()).region
             if read_if_there(region, MANIFEST_NAME):
-                _check_only_region_files(self.out)
+                check_only_region_files(self.out)
                 region.move_to(str(self.out))
         self.clear()
         return result_key.decode()
 
     def clear(self) -> None:
+        check_only_draft_files(self._storage)
         self._storage.remove([_CURRENT])
-        self._storage.remove(self._storage.children() - {LOCK, _COMPLETE})
+        self._storage.remove(own_children(self._storage) - {LOCK, _COMPLETE})
         self._storage.remove([_COMPLETE])
 
 
@@ -114,7 +117,7 @@ def open_workspace(location: Location) -> Iterator[Workspace]:
     if isinstance(out, FolderStorage):
         _check_folder_name(location, out.root)
     storage = storage_at(f"{out}{UNFINISHED_SUFFIX}")
-    if not all(map(_WORKSPACE_FILE.fullmatch, storage.children())):
+    if storage.children() and not own_children(storage):
         raise MapprepError(
             f"{storage} is in the way and is not an unfinished build. Move it, or change --out."
         )
@@ -124,27 +127,6 @@ def open_workspace(location: Location) -> Iterator[Workspace]:
         except BusyError:
             raise MapprepError(f"Another build is writing {out}. Let it end, or change --out.") from None
         yield Workspace(out, storage)
-
-
-def check_replaceable(out: Storage, may_replace: bool) -> None:
-    """Refuse to build over anything but an empty folder or, when asked, a region and nothing else."""
-    if not out.children():
-        return
-    if b'"mapprep"' not in (read_if_there(out, "zarr.json") or b""):
-        raise MapprepError(f"{out} exists and is not a mapprep region. Choose another --out, or remove it.")
-    if not may_replace:
-        raise MapprepError(
-            f"{out} is a finished region already. Add --grow to add ground or layers to it, "
-            "or --overwrite to replace it."
-        )
-    _check_only_region_files(out)
-
-
-def _check_only_region_files(out: Storage) -> None:
-    if foreign := sorted(name for name in out.names() if not _REGION_FILE.fullmatch(name)):
-        raise MapprepError(
-            f"Replacing {out} would delete {foreign[0]}, which mapprep did not write. Move it out."
-        )
 
 
 def _check_folder_name(given: Location, out: Path) -> None:

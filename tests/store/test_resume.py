@@ -224,3 +224,50 @@ def test_the_users_files_are_never_deleted(build, tmp_path):
 def test_an_empty_folder_may_be_the_output(build, tmp_path):
     (tmp_path / "out.zarr").mkdir()
     assert mapprep.verify(build().path).ok
+
+
+@pytest.mark.parametrize("litter", [".DS_Store", "Thumbs.db", "desktop.ini", "._mapprep.inputs"])
+def test_a_file_managers_litter_blocks_nothing(build, tmp_path, litter):
+    def browse():
+        for folder in [path for path in tmp_path.rglob("*") if path.is_dir()]:
+            (folder / litter).write_text("left by a file manager")
+
+    (tmp_path / "out.zarr").mkdir()
+    for options in ({}, {"overwrite": True}):
+        build(stop_at="Describing (gradient)", **options)
+        browse()
+        resumed = build(**options)
+        assert resumed.blocks_resumed == 5 and mapprep.verify(resumed.path).ok
+        assert not (tmp_path / "out.zarr.partial").exists()
+
+
+@pytest.mark.parametrize(("options", "blocks_resumed"), [({}, 5), ({"gsd_m": 1.0}, 0)])
+def test_the_users_files_beside_an_unfinished_build_stay(build, tmp_path, options, blocks_resumed):
+    build(stop_at="Describing (gradient)")
+    mine = [tmp_path / "out.zarr.partial" / name for name in ("notes.txt", "photos/1.jpg")]
+    for path in mine:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+    resumed = build(**options)
+    assert resumed.blocks_resumed == blocks_resumed and mapprep.verify(resumed.path).ok
+    assert [path.read_text() for path in mine] == ["mine", "mine"]
+
+
+@pytest.mark.parametrize("options", [{}, {"gsd_m": 1.0}], ids=["resuming", "afresh"])
+def test_a_users_file_among_the_unfinished_blocks_is_named(build, tmp_path, options):
+    build(stop_at="Describing (gradient)")
+    (mine := next(tmp_path.glob("out.zarr.partial/*/region")) / "notes.txt").write_text("mine")
+    with pytest.raises(mapprep.MapprepError, match=r"would delete .*region/notes\.txt"):
+        build(**options)
+    mine.rename(tmp_path / "notes.txt")
+    assert build().blocks_resumed == 5
+
+
+def test_a_users_file_that_arrives_during_the_build_is_not_deleted(build, tmp_path):
+    def intrude(activity, done, total):
+        if activity == "Describing (gradient)":
+            (next(tmp_path.glob("out.zarr.partial/*/region")) / "notes.txt").write_text("mine")
+
+    with pytest.raises(mapprep.MapprepError, match=r"would delete .*notes\.txt"):
+        build(on_progress=intrude)
+    assert len(list(tmp_path.rglob("notes.txt"))) == 1
