@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from mapprep.area import Area, AreaOptions, read_area
 from mapprep.build.choice import NetworkChoice, choose_networks
 from mapprep.build.growth import Base
@@ -16,7 +18,7 @@ from mapprep.build.runner import SOFTWARE
 from mapprep.build.shapes import shape_files
 from mapprep.build.steps import layers_of
 from mapprep.build.terrain import Relief, plan_relief
-from mapprep.onboard.errors import UsageError
+from mapprep.onboard.errors import MapprepError, UsageError
 from mapprep.onboard.store.files import Location
 from mapprep.onboard.store.integrity import OnProgress
 from mapprep.onboard.store.metadata import Layers, SourceRecord
@@ -93,6 +95,8 @@ class Job:
 
 
 def prepare(request: Request, grown: StoredMap | None = None) -> Job:
+    if grown and grown.metadata.package:  # the layers and levels that it left behind would be stored as empty
+        raise MapprepError(f"{grown.files.path} is a mission package. Grow its region, and package that.")
     if request.area is None and request.area_options != AreaOptions():
         raise UsageError("--height, --hfov and --margin widen an area or a route. Give one with --area.")
     recipe_name, recipe = _recipe(request, grown)
@@ -130,7 +134,13 @@ def _local_file(layer: Layer) -> FileLayer | None:
 def _recipe(request: Request, grown: StoredMap | None) -> tuple[str, Recipe]:
     if grown and request.pipeline is None:
         provenance = grown.metadata.provenance
-        return provenance.recipe_name, Recipe.model_validate(provenance.recipe)
+        try:
+            return provenance.recipe_name, Recipe.model_validate(provenance.recipe)
+        except ValidationError as error:
+            raise MapprepError(
+                f"This release does not know the recipe of {grown.files.path}, which {provenance.software} "
+                "built. Upgrade mapprep, or give --pipeline."
+            ) from error
     path = recipe_path(request.pipeline or "day")
     return path.stem, load_recipe(path)
 

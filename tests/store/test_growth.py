@@ -1,5 +1,7 @@
 """Growing a region computes only what is new, and gives what one build of the whole would."""
 
+import shutil
+
 import numpy as np
 import pytest
 from affine import Affine
@@ -7,7 +9,15 @@ from affine import Affine
 import mapprep
 from mapprep.onboard.store.grid import Window
 from mapprep.sources import Mosaic, SourceOptions
-from tests.store.rasters import TRANSFORM, digest, texture, write_box, write_raster, write_recipe
+from tests.store.rasters import (
+    TRANSFORM,
+    digest,
+    edit_metadata,
+    texture,
+    write_box,
+    write_raster,
+    write_recipe,
+)
 
 GROUND = texture(64, 5000)
 
@@ -151,3 +161,18 @@ def test_new_terms_under_an_old_name_travel_too(build, piece, tmp_path):
         grown = build(source, area=area, grow=True, source_options=SourceOptions(licence=licence))
         licences.append([record.licence for record in grown.metadata.provenance.sources])
     assert licences == [["CC0"], ["CC0", "CC BY 4.0"], ["CC0", "CC BY 4.0"]]
+
+
+def test_an_unzipped_package_is_not_grown(build, piece, tmp_path):
+    mapprep.package(build(piece(0, 200)).path, tmp_path / "mission.zip")
+    shutil.unpack_archive(tmp_path / "mission.zip", tmp_path / "unzipped")
+    with pytest.raises(mapprep.MapprepError, match="is a mission package"):
+        build(piece(200, 400), "unzipped", grow=True)
+
+
+def test_a_recipe_of_a_later_release_is_not_guessed_at(build, piece):
+    out = build(piece(0, 200)).path
+    edit_metadata(out, lambda metadata: metadata["provenance"]["recipe"].update(sharpen=True))
+    with pytest.raises(mapprep.MapprepError, match="--pipeline"):
+        mapprep.build_region(piece(200, 400), out, grow=True)
+    assert digest(build(piece(200, 400), grow=True).path)
