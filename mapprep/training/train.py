@@ -15,7 +15,7 @@ from mapprep.onboard.errors import MapprepError, UsageError
 from .data.library import PAIRS_FOLDER, THERMAL_FOLDER, Library, read_library
 from .data.scenes import GENERATED, GENERATED_NIGHT
 from .loop import Progress, read_standing, run_stage
-from .recipe import Recipe
+from .recipe import Recipe, StageSettings
 from .stages.dense import DenseStage
 from .stages.envnet import EnvNetStage
 from .stages.joint import JointStage
@@ -49,13 +49,14 @@ def train(
         raise UsageError(f"{out} holds the shipped weights. Choose another --out.")
     processor = _choose_device(device)
     training, held_back = read_library(data)
-    _check_data(recipe, only, training)
+    stages = [stage for stage in recipe.stages if not only or stage.name in only]
+    _check_data(stages, training)
     digest, sources = _digest(training), [*recipe.credits, _inventory(training)]
     out.mkdir(parents=True, exist_ok=True)
     workspace = Workspace(out, recipe)
     try:
         with FileLock(out / ".lock", timeout=0):
-            for settings in (stage for stage in recipe.stages if not only or stage.name in only):
+            for settings in stages:
                 standing = read_standing(workspace.checkpoint_of(settings.name), settings, digest)
                 if standing.finished:
                     continue
@@ -75,10 +76,10 @@ def _choose_device(name: str) -> torch.device:
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
-def _check_data(recipe: Recipe, only: Sequence[str], library: Library) -> None:
+def _check_data(stages: Sequence[StageSettings], library: Library) -> None:
     """Before the first stage, so that a late one cannot fail after hours for want of pictures."""
     known = {GENERATED, GENERATED_NIGHT, THERMAL_FOLDER, PAIRS_FOLDER, *library.daylight}
-    for stage in (stage for stage in recipe.stages if not only or stage.name in only):
+    for stage in stages:
         if unknown := set(stage.shares) - known:
             raise UsageError(
                 f"Stage {stage.name} gives a share to {min(unknown)}, which is not a subfolder of --data. "
@@ -97,7 +98,7 @@ def _check_data(recipe: Recipe, only: Sequence[str], library: Library) -> None:
 
 def _digest(library: Library) -> str:
     """Tells one set of pictures from another, from a thin sample of each."""
-    pictures = [place[0] for places in library.daylight.values() for place in places]
+    pictures = [date for places in library.daylight.values() for place in places for date in place]
     pictures += [frame for frames in library.thermal for frame in frames]
     return hashlib.sha256(b"".join(picture[::32, ::32].tobytes() for picture in pictures)).hexdigest()
 

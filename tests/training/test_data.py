@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import rasterio
+import tifffile
 import torch
 from affine import Affine
 
@@ -60,6 +61,12 @@ def test_geotiffs_as_gis_tools_save_them(tmp_path, ground, profile):
     picture = read_picture(tmp_path / "a.tif")
     assert picture.pixel_size == 1
     assert likeness(picture.pixels, ground.rgb) > 0.97
+
+
+def test_a_pixel_size_of_zero_is_no_georeference(tmp_path, ground):
+    tags = [("ModelPixelScaleTag", "d", 3, (0, 0, 0)), ("ModelTiepointTag", "d", 6, (0,) * 6)]
+    tifffile.imwrite(tmp_path / "scan.tif", ground.rgb, extratags=tags)
+    assert read_picture(tmp_path / "scan.tif").pixel_size is None
 
 
 @pytest.mark.parametrize(

@@ -132,6 +132,15 @@ def test_a_folder_is_not_resumed_with_other_settings_or_pictures(data, tmp_path,
         training.train(enlarging(), data, tmp_path / "out")
 
 
+def test_another_date_of_a_place_counts_as_other_pictures(data, tmp_path, ground):
+    training.train(enlarging(), data, tmp_path / "out")
+    more = shutil.copytree(data, tmp_path / "more")
+    ground.write(more / "farm_2024.tif")
+    (more / "farm.tif").rename(more / "farm_2022.tif")
+    with pytest.raises(UsageError, match="other settings or pictures"):
+        training.train(enlarging(), more, tmp_path / "out")
+
+
 def test_what_cannot_work_is_refused_before_any_training(data, tmp_path):
     out, daylight = (
         tmp_path / "out",

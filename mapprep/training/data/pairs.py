@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .pictures import grey_of, rgb_of
-from .scenes import Scene, SceneMaker, eight_bits, recompressed
+from .pictures import eight_bits, grey_of, rgb_of
+from .scenes import Scene, SceneMaker
 from .textures import SCENE_PX, Textures, blurred, log_uniform, pick
 
 MAP_PX = 128
@@ -110,6 +110,11 @@ def _refocused(rng: np.random.Generator, picture: np.ndarray, most_blur_px: floa
     return cv2.addWeighted(picture, 1 + sharpening, blurred(picture, 1), -sharpening, 0)
 
 
+def _recompressed(picture: np.ndarray, quality: int) -> np.ndarray:
+    encoded = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+    return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_UNCHANGED))
+
+
 def _as_satellite(textures: Textures, rgb: np.ndarray) -> np.ndarray:
     rng = textures.rng
     saturation = rng.uniform(0.4, 1.4)
@@ -127,7 +132,7 @@ def _as_satellite(textures: Textures, rgb: np.ndarray) -> np.ndarray:
         change += grey - grey_of(values)
     rgb = (values + cv2.merge([change] * 3)).clip(0, 255).astype(np.uint8)
     if rng.random() < 0.6:
-        rgb = recompressed(rgb, int(rng.integers(55, 95)))
+        rgb = _recompressed(rgb, int(rng.integers(55, 95)))
     return rgb_of(grey_of(rgb)[..., None]) if rng.random() < 0.2 else rgb
 
 

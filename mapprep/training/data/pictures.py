@@ -1,4 +1,4 @@
-"""Reads one training picture as 8-bit bands, with its place on the ground where the file gives one."""
+"""Training pictures as 8-bit bands, with their place on the ground where the file gives one."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +35,11 @@ def rgb_of(pixels: np.ndarray) -> np.ndarray:
     return np.repeat(pixels, 3, axis=2) if pixels.shape[2] == 1 else np.ascontiguousarray(pixels[..., :3])
 
 
+def eight_bits(picture: np.ndarray) -> np.ndarray:
+    """Floats in 0..1 -> uint8."""
+    return (picture * 255 + 0.5).clip(0, 255).astype(np.uint8)
+
+
 def intensity_of(thermal: np.ndarray) -> np.ndarray:
     """(h, w) uint8, also from a colour palette."""
     along_palette = palette_intensity(rgb_of(thermal)) if thermal.shape[2] > 1 else None
@@ -55,7 +60,7 @@ def _read_photo(path: Path) -> Picture:
     pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     if pixels is None:
         raise ValueError("not a JPEG or PNG picture")
-    return Picture(path, _eight_bits(np.atleast_3d(pixels)[..., ::-1]))
+    return Picture(path, _stretched_to_bytes(np.atleast_3d(pixels)[..., ::-1]))
 
 
 def _read_tiff(path: Path) -> Picture:
@@ -70,14 +75,14 @@ def _read_tiff(path: Path) -> Picture:
             pixels = page.colormap.T[pixels]
         pixels = np.atleast_3d(pixels)
         has_infrared = pixels.shape[2] > 3 and not any(page.extrasamples)  # a non-zero kind is alpha
-        pixels = _eight_bits(pixels[..., : 4 if has_infrared else 3 if pixels.shape[2] >= 3 else 1])
+        pixels = _stretched_to_bytes(pixels[..., : 4 if has_infrared else 3 if pixels.shape[2] >= 3 else 1])
         scale, tie = page.tags.valueof("ModelPixelScaleTag"), page.tags.valueof("ModelTiepointTag")
-    if scale is None or tie is None:
+    if scale is None or tie is None or 0 in scale[:2]:
         return Picture(path, pixels)
     return Picture(path, pixels, scale[0], (tie[3] / scale[0] - tie[0], -tie[4] / scale[1] - tie[1]))
 
 
-def _eight_bits(pixels: np.ndarray) -> np.ndarray:
+def _stretched_to_bytes(pixels: np.ndarray) -> np.ndarray:
     if pixels.dtype == np.uint8:
         return np.ascontiguousarray(pixels)
     values = np.where(np.isfinite(pixels), pixels, np.nan).astype(np.float32)

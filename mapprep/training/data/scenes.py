@@ -10,7 +10,7 @@ from mapprep.onboard.errors import UsageError
 
 from .ground import generate_ground
 from .library import PAIRS_FOLDER, THERMAL_FOLDER, Library
-from .pictures import grey_of, rgb_of
+from .pictures import eight_bits, grey_of, rgb_of
 from .textures import SCENE_PX, Textures, blurred, cut_place, either_sign, log_uniform, pick, standardized
 
 GENERATED, GENERATED_NIGHT = "generated", "generated-night"
@@ -145,12 +145,3 @@ class SceneMaker:
 def _detail(grey: np.ndarray) -> np.ndarray:
     detail = cv2.blur(grey, (3, 3)) - cv2.blur(grey, (15, 15))
     return detail / (cv2.blur(np.abs(detail), (31, 31)) + 0.002)
-
-
-def eight_bits(picture: np.ndarray) -> np.ndarray:
-    return (picture * 255 + 0.5).clip(0, 255).astype(np.uint8)
-
-
-def recompressed(picture: np.ndarray, quality: int) -> np.ndarray:
-    encoded = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
-    return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_UNCHANGED))

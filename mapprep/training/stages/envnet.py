@@ -15,7 +15,7 @@ from mapprep.onboard.matching.keypoints import detect_lfe
 from mapprep.onboard.matching.reference import Keypoints
 
 from ..data.pairs import FRAME_PX, MAP_PX, Pairs
-from ..data.scenes import eight_bits
+from ..data.pictures import eight_bits
 from ..optimizer import Optimizer
 from .stage import Context, Stage, Validation
 
