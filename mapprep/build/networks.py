@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import cast
 
 import cv2
 import numpy as np
@@ -21,7 +21,7 @@ from mapprep.models.export import export_dense, export_envnet
 from mapprep.models.layers import Network
 from mapprep.models.normalizer import Normalizer
 from mapprep.models.super_resolution import SuperResolver
-from mapprep.models.weights import load_network, read_description, sha256_of, weights_path
+from mapprep.models.weights import AnyNetwork, load_network, read_description, sha256_of, weights_path
 from mapprep.onboard.errors import MapprepError, UsageError
 from mapprep.onboard.store.grid import TILE_HEIGHT_PX, TILE_WIDTH_PX
 from mapprep.onboard.store.layout import SHARD_TILES
@@ -31,8 +31,6 @@ _KINDS: dict[str, type[Network]] = {
     kind.name: kind for kind in (DenseMatcher, EnvNetLite, Normalizer, SuperResolver)
 }
 _LOADING = threading.Lock()
-
-AnyNetwork = TypeVar("AnyNetwork", bound=Network)
 
 
 def crop_px_on(device: torch.device) -> tuple[int, int]:

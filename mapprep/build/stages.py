@@ -12,7 +12,7 @@ from mapprep.build.growth import blocks_near
 from mapprep.build.job import Job
 from mapprep.build.pixels import halve_block, image_arrays, warp_block
 from mapprep.build.runner import Runner, Task
-from mapprep.build.steps import Step, arrays_read, derive_block, steps_of
+from mapprep.build.steps import Normalizing, Step, arrays_read, derive_block, steps_of
 from mapprep.build.terrain import Relief, terrain_block
 from mapprep.onboard.matching import gradients, keypoints
 from mapprep.onboard.store.layout import Index, LevelLayout, TiledArray
@@ -96,7 +96,7 @@ def _reach_px(job: Job, step: Step) -> int:
     """No pixel of the image further than this from a block changes what the step makes of it."""
     own_px = job.networks.local.load().halo_px(step.network) if step.network else 0
     reach_px = aligned(1) + aligned(max(own_px, gradients.HALO_PX, keypoints.HALO_PX)) + holes.REACH_PX
-    return reach_px + (_reach_px(job, next(steps_of(job.layers))) if step.input == "normalized" else 0)
+    return reach_px + (_reach_px(job, Normalizing()) if step.input == "normalized" else 0)
 
 
 def _paths(arrays: Sequence[TiledArray], rows: Sequence[int], cols: Sequence[int]) -> list[str]:

@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .layers import Architecture, Network, channels_last, conv
+from .layers import Architecture, Network, channels_last, conv, window_mean
 
 SCALES = (2, 4)
 RESIDUAL_GAIN = 0.2
@@ -72,8 +72,7 @@ class SuperResolver(Network):
         if scale not in SCALES:
             raise ValueError(f"scale must be one of {SCALES}, not {scale}")
         # Without the local mean, half precision keeps the faintest detail, and brightness cannot drift.
-        mean = functional.avg_pool2d(grey, 3, stride=1, padding=1, count_include_pad=False)
-        features = channels_last(self.stem(16 * (grey - mean)))
+        features = channels_last(self.stem(16 * (grey - window_mean(grey, 3))))
         features = self.enlarge(features + self.trunk(features))
         detail = self.head_x2(features) if scale == 2 else self.head_x4(features)
         return (bicubic(grey, scale) + detail.float() / 16).clamp(0, 1)

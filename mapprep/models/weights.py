@@ -7,7 +7,7 @@ from typing import TypeVar
 import torch
 from pydantic import BaseModel, JsonValue, ValidationError
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 
 from mapprep.onboard.drafts import draft_of
 from mapprep.onboard.errors import MapprepError
@@ -75,8 +75,7 @@ def load_network(kind: type[AnyNetwork], source: Path | None = None) -> AnyNetwo
         )
     try:
         network = kind(kind.architecture_type.model_validate(description.architecture))
-        with safe_open(path, "pt") as file:
-            network.load_state_dict({key: file.get_tensor(key) for key in file.keys()})  # noqa: SIM118
+        network.load_state_dict(load_file(path))
     except (ValidationError, RuntimeError) as error:
         raise MapprepError(
             f"The weights in {path} do not fit the {kind.name} network. Train them again with this mapprep."

@@ -1,7 +1,6 @@
 """The full check of a map: every file against the manifest, then the contents against the metadata."""
 
 import json
-import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -14,7 +13,7 @@ import numpy as np
 
 from ..errors import DamagedMapError
 from . import documents
-from .files import DamagedFileError, MapFiles
+from .files import DamagedFileError, Location, MapFiles
 from .grid import Window, tile_window
 from .layout import LevelLayout, TiledArray, arrays_of, network_path, tiles_of_shard
 from .manifest import MANIFEST_NAME
@@ -49,7 +48,7 @@ class Integrity:
         return not self.problems
 
 
-def verify(path: str | os.PathLike[str], on_progress: OnProgress = ignore_progress) -> Integrity:
+def verify(path: Location, on_progress: OnProgress = ignore_progress) -> Integrity:
     """Damage is a result. A path that does not exist, or a newer format, raises `MapprepError`."""
     try:
         files = MapFiles.open(path)

@@ -1,12 +1,11 @@
-"""Opening a region folder or a mission package."""
+"""Opening a region, in a folder or a bucket, or a mission package."""
 
-import os
 from typing import Self
 
 import numpy as np
 
 from ..matching.reference import DenseLayer, MatchingSetup
-from .files import MapFiles
+from .files import Location, MapFiles
 from .grid import TILE_HEIGHT_PX, TILE_WIDTH_PX, Transform, tile_window
 from .layout import AREA_PATH, ROUTE_PATH, LevelLayout, network_path, terrain_array
 from .level import StoredLevel
@@ -82,8 +81,8 @@ def _bilinear(samples: np.ndarray, rows: np.ndarray, cols: np.ndarray) -> np.nda
     return upper * (1 - rows + top) + lower * (rows - top)
 
 
-def open_map(path: str | os.PathLike[str]) -> StoredMap:
-    """Open a region folder or a mission package. Use it in a `with` block."""
+def open_map(path: Location) -> StoredMap:
+    """Open a region or a mission package. Use it in a `with` block."""
     files = MapFiles.open(path)
     try:
         return StoredMap(files)
