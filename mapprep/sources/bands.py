@@ -69,11 +69,11 @@ def choose_bands(
     if len(catalogue_names) == dataset.count:
         descriptions = list(catalogue_names)
         tags = [tag if "alpha" in catalogue_names else "undefined" for tag in tags]
-    picture = chosen or _named(descriptions) or _named(tags)
-    alpha, opaque, notes = _find_alpha(dataset, tags, sample_shape, picture or ())
+    stated = chosen or _named(descriptions) or _named(tags)
+    alpha, opaque, notes = _find_alpha(dataset, tags, sample_shape, stated or ())
     others = [band for band in dataset.indexes if band != alpha]
-    picture = picture or tuple(others[:3] if len(others) >= 3 else others[:1])
-    if not (chosen or _named(descriptions) or _named(tags)) and len(others) not in (1, 3):
+    picture = stated or tuple(others[:3] if len(others) >= 3 else others[:1])
+    if not stated and len(others) not in (1, 3):
         numbers = ",".join(map(str, picture))
         notes += (f"Its {dataset.count} bands are not named; used {numbers}. Choose with --bands.",)
 

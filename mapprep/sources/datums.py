@@ -48,6 +48,7 @@ def datum_error_m(extent: Extent) -> float:
     transformer, place = lonlat.transformer_to_lonlat(extent.placement.crs_wkt), extent.footprint.centroid
     if transformer.accuracy >= 0:
         return transformer.accuracy
+    # PROJ chooses among several steps only when it is given a point.
     lonlat.from_lonlat(extent.placement.crs_wkt, np.full(2, place.x), np.full(2, place.y))
     try:
         return max(0.0, transformer.get_last_used_operation().accuracy)

@@ -1,6 +1,6 @@
 """Why a source cannot be used."""
 
-from mapprep.onboard.errors import MapprepError
+from mapprep.onboard.errors import MapprepError, UsageError
 
 
 class SourceError(MapprepError):
@@ -26,3 +26,7 @@ class NotGeoreferencedError(SourceError):
 
 class NotImageryError(SourceError):
     """A file of a kind that may hold imagery, but holds none."""
+
+
+def area_needed(service: str) -> UsageError:
+    return UsageError(f"{service} is a service, so it needs --area: a flight plan, a file or W,S,E,N.")

@@ -1,7 +1,6 @@
 """Rasters on disk: finding them in folders, opening them, and hashing all that they are made of."""
 
 import hashlib
-import json
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -15,7 +14,8 @@ from rasterio.io import DatasetReader
 
 from mapprep.onboard.store.grid import Window
 from mapprep.sources.errors import NotImageryError, SourceError
-from mapprep.sources.layer import DownloadEstimate, Progress
+from mapprep.sources.layer import DownloadEstimate, Progress, digest_of
+from mapprep.sources.text import decode_text
 
 GEO_SUFFIXES = frozenset(
     {".tif", ".tiff", ".jp2", ".j2k", ".vrt", ".mbtiles", ".gpkg", ".img", ".hgt", ".asc"}
@@ -120,10 +120,10 @@ class LocalFile:
 
     def digest(self) -> str:
         hashes = []
-        for path in sorted(self._members(set()), key=lambda path: path.name):
+        for path in self._members(set()):
             with path.open("rb") as file:
                 hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
-        return hashlib.sha256(repr((sorted(hashes), self.table)).encode()).hexdigest()
+        return digest_of(sorted(hashes), self.table)
 
     def _members(self, seen: set[Path]) -> set[Path]:
         """The file, its sidecars and, for a VRT, its sources and theirs."""
@@ -166,11 +166,9 @@ def undecodable(name: str) -> SourceError:
 
 
 def read_text(path: Path) -> str:
-    """Only numbers and keywords are needed, so a label in an old code page may be garbled."""
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise SourceError(f"{path} is over {MAX_TEXT_BYTES // 10**6} MB, the limit. Is it the right file?")
-    content = path.read_bytes()
-    return content.decode(json.detect_encoding(content), errors="replace")
+    return decode_text(path.read_bytes())
 
 
 def rasters_in(folder: Path) -> list[Path]:

@@ -13,7 +13,7 @@ from rasterio.io import DatasetReader
 from shapely.geometry.base import BaseGeometry
 
 from mapprep.sources import lonlat
-from mapprep.sources.control_table import place_by_table
+from mapprep.sources.control_placement import place_by_table
 from mapprep.sources.datums import choose_crs, datum_error_m
 from mapprep.sources.errors import NotGeoreferencedError, NothingThereError, SourceError
 from mapprep.sources.files import RasterFile
@@ -25,6 +25,7 @@ from mapprep.sources.records import UNKNOWN_ACCURACY_M, ControlFit, SourceRecord
 
 MAX_PIXELS = 100_000_000_000
 MAX_BLOCK_BYTES = 1_000_000_000
+_HOW_TO_GEOREFERENCE = "Put its world file beside it, or give three or more points with --control-points."
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,6 @@ def locate_raster(file: RasterFile, kind: str, options: SourceOptions, area: Bas
     record = record_of(file.name, kind, extent, options, fit)
     record = replace(record, attribution=record.attribution or credit)
     return Located(file, extent, record, uses_control_table=table is not None)
-
-
-_HOW_TO_GEOREFERENCE = "Put its world file beside it, or give three or more points with --control-points."
 
 
 def record_of(

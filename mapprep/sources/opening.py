@@ -44,7 +44,9 @@ def open_sources(
             opened = _open(spec, presets, options, area)
             if isinstance(opened, list):
                 pictures_placed += sum(located.uses_control_table for located in opened)
-            found += _survey(opened, options, area) if isinstance(opened, list) else [opened]
+                found += _survey(opened, options, area)
+            else:
+                found.append(opened)
             uses_preset |= spec in presets.imagery
         except NothingThereError as error:
             empty.append(error)

@@ -75,7 +75,7 @@ def fit_control_points(
         (c, a, b), (f, d, e) = np.array(forward(np.array([0.0, 1, 0]), np.array([0.0, 0, 1]))).tolist()
         mapping = AffineMapping(Affine(a - c, b - c, c, d - f, e - f, f))
     placement = Placement(points.crs.to_wkt(), mapping, *shape_px)
-    placement.footprint(name)
+    placement.footprint(name)  # refuses places that are not on the Earth
     given = lonlat.to_lonlat(placement.crs_wkt, *places.T)
     residuals_m = lonlat.GEOD.inv(*given, *placement.to_lonlat(*pixels.T))[2]
     rms_m = math.sqrt(np.mean(residuals_m**2))

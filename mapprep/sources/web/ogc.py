@@ -2,15 +2,48 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
+from xml.etree.ElementTree import Element, ParseError
 
+from defusedxml import ElementTree
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from mapprep.onboard.errors import UsageError
+from mapprep.sources.web.cache import Cache
+from mapprep.sources.web.documents import fetch_document
+from mapprep.sources.web.transport import Request
 
 FORMATS_BY_PREFERENCE = ("image/vnd.jpeg-png", "image/jpgpng", "image/jpeg", "image/jpg", "image/png")
 MAX_NAMES_SHOWN = 20
 _WEB_MERCATOR_ALIASES = ("900913", "3785", "102100", "102113")
+
+
+def fetch_capabilities(cache: Cache, request: Request, service: str, *root_names: str) -> Element:
+    return fetch_document(
+        cache, request, partial(_parse_xml, root_names=root_names), f"{service} capabilities"
+    )
+
+
+def _parse_xml(content: bytes, root_names: Sequence[str]) -> Element:
+    """The tree with namespaces dropped from its tags, since servers differ in them."""
+    try:
+        root: Element = ElementTree.fromstring(content.lstrip())
+    except (ParseError, LookupError) as error:
+        raise ValueError("not XML") from error
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]
+    if root.tag not in root_names:
+        raise ValueError("another kind of XML")
+    return root
+
+
+def text_of(element: Element, path: str) -> str:
+    return (element.findtext(path) or "").strip()
+
+
+def texts_of(element: Element, path: str) -> list[str]:
+    return [found.text.strip() for found in element.findall(path) if found.text]
 
 
 def parse_crs(identifier: str) -> CRS | None:

@@ -8,7 +8,7 @@ from shapely.geometry.base import BaseGeometry
 
 from mapprep.onboard.errors import UsageError
 from mapprep.sources import lonlat
-from mapprep.sources.errors import SourceError
+from mapprep.sources.errors import SourceError, area_needed
 from mapprep.sources.georeferencing import Located, area_misses, locate_raster
 from mapprep.sources.layer import Layer
 from mapprep.sources.options import SourceOptions
@@ -57,7 +57,7 @@ def open_service(
     if kind == "stac":
         return _locate_scenes(url, name, area, options, preset)
     if area is None:
-        raise UsageError(f"{name} is a service, so it needs --area: a flight plan, a file or W,S,E,N.")
+        raise area_needed(name)
     if kind == "xyz":
         service = xyz_service(url, name, preset.max_zoom if preset else None)
     else:

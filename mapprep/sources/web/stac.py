@@ -10,7 +10,7 @@ from shapely.geometry.base import BaseGeometry
 
 from mapprep.onboard.errors import UsageError
 from mapprep.sources import lonlat
-from mapprep.sources.errors import NothingThereError, SourceError
+from mapprep.sources.errors import NothingThereError, SourceError, area_needed
 from mapprep.sources.options import SourceOptions, parse_dates
 from mapprep.sources.web.cache import Cache
 from mapprep.sources.web.documents import fetch_document
@@ -135,9 +135,7 @@ class _Catalogue:
 
     def _search(self, url: str, area: BaseGeometry | None, collection: str | None) -> list[Document]:
         if area is None:
-            raise UsageError(
-                f"{self.name} is a service, so it needs --area: a flight plan, a file or W,S,E,N."
-            )
+            raise area_needed(self.name)
         # Every year is listed, so that one cached search serves any --date, and a miss can name the years.
         west, south, east, north = area.bounds
         box = [(west + 180) % 360 - 180, south, 180 - (180 - east) % 360, north]

@@ -1,7 +1,6 @@
 """One zoom level of a tile service as a layer of imagery."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -20,36 +19,16 @@ from mapprep.sources.layer import DownloadEstimate, Extent, Progress, WindowRead
 from mapprep.sources.records import SourceRecord, TileCounts
 from mapprep.sources.warp import source_windows
 from mapprep.sources.web.tile_matrix import Tile, TileFetcher
-from mapprep.sources.web.tile_pictures import decode_tile, looks_like_placeholder
+from mapprep.sources.web.tile_pictures import (
+    Inspection,
+    decode_unless_missing,
+    looks_like_placeholder,
+    repeated,
+)
 from mapprep.sources.web.transport import in_parallel
 
 MAX_TILES = 250_000
 DECODED_PIXELS_KEPT = 8_000_000
-
-
-@dataclass(frozen=True)
-class Inspection:
-    """A tile's content in brief."""
-
-    checksum: bytes
-    size_bytes: int
-    shape_px: tuple[int, int] | None
-    """None for a hole."""
-    is_blank: bool
-
-    @classmethod
-    def of(cls, content: bytes, name: str) -> "Inspection":
-        rgba = _decoded(content, name)
-        checksum = hashlib.sha256(content).digest()
-        if rgba is None:
-            return cls(checksum, 0, None, True)
-        return cls(checksum, len(content), (rgba.shape[0], rgba.shape[1]), looks_like_placeholder(rgba))
-
-
-def repeated(inspections: Sequence[Inspection]) -> frozenset[bytes]:
-    """No two places on Earth give the same bytes, so those that come twice are a server's notice."""
-    counts = Counter(inspection.checksum for inspection in inspections)
-    return frozenset(checksum for checksum, count in counts.items() if count > 1)
 
 
 @dataclass(frozen=True)
@@ -135,7 +114,7 @@ class TileLayer:
         if tile in self.holes or not self._touches(tile, lonlat.on_every_turn(self.extent.footprint)):
             return None
         content = self.fetcher.fetch(tile)
-        rgba = _decoded(content, self.record.name)
+        rgba = decode_unless_missing(content, self.record.name)
         if (
             rgba is None
             or hashlib.sha256(content).digest() in self.placeholders
@@ -168,10 +147,3 @@ def check_tile_count(count: float, name: str) -> None:
         raise SourceError(
             f"{name}: the area needs over {MAX_TILES:,} tiles, the limit. Shrink it, or raise --gsd."
         )
-
-
-def _decoded(content: bytes, name: str) -> np.ndarray | None:
-    rgba = decode_tile(content) if content else None
-    if content and rgba is None:
-        raise SourceError(f"{name}: a tile is damaged or is not an 8-bit picture. Make the tiles again.")
-    return rgba

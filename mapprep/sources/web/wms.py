@@ -17,7 +17,7 @@ from mapprep.sources.options import SourceOptions
 from mapprep.sources.placement import AffineMapping, Placement
 from mapprep.sources.web import ogc
 from mapprep.sources.web.cache import Cache
-from mapprep.sources.web.documents import fetch_document, parse_xml, text_of, texts_of
+from mapprep.sources.web.ogc import text_of, texts_of
 from mapprep.sources.web.tile_matrix import Tile, TileMatrix, TileService
 from mapprep.sources.web.transport import Request
 from mapprep.sources.web.urls import query_of, with_query
@@ -51,11 +51,8 @@ def wms_service(url: str, name: str, area: BaseGeometry, options: SourceOptions)
     address = with_query(
         base, SERVICE="WMS", REQUEST="GetCapabilities", VERSION=asked.get("version", "1.3.0")
     )
-    root = fetch_document(
-        Cache.at(options.cache_dir),
-        Request(address, name),
-        lambda content: parse_xml(content, "WMS_Capabilities", "WMT_MS_Capabilities"),
-        "WMS capabilities",
+    root = ogc.fetch_capabilities(
+        Cache.at(options.cache_dir), Request(address, name), "WMS", "WMS_Capabilities", "WMT_MS_Capabilities"
     )
     lineages = {text_of(one[0], "Name"): one for one in _lineages(root.findall("Capability/Layer"), ())}
     lineages.pop("", None)

@@ -16,7 +16,7 @@ from mapprep.sources.georeferencing import area_misses
 from mapprep.sources.options import SourceOptions
 from mapprep.sources.web import ogc
 from mapprep.sources.web.cache import Cache
-from mapprep.sources.web.documents import fetch_document, parse_xml, text_of, texts_of
+from mapprep.sources.web.ogc import text_of, texts_of
 from mapprep.sources.web.tile_matrix import TemplateAddress, TileMatrix, TileService
 from mapprep.sources.web.transport import Request
 from mapprep.sources.web.urls import host_of, query_of, with_credentials_of, with_query
@@ -38,12 +38,7 @@ def wmts_service(url: str, name: str, area: BaseGeometry, options: SourceOptions
     address = (
         base if is_document else with_query(base, SERVICE="WMTS", REQUEST="GetCapabilities", VERSION="1.0.0")
     )
-    root = fetch_document(
-        Cache.at(options.cache_dir),
-        Request(address, name),
-        lambda content: parse_xml(content, "Capabilities"),
-        "WMTS capabilities",
-    )
+    root = ogc.fetch_capabilities(Cache.at(options.cache_dir), Request(address, name), "WMTS", "Capabilities")
     layers = {text_of(layer, "Identifier"): layer for layer in root.findall("Contents/Layer")}
     layer_name = ogc.choose_layer(list(layers), asked.get("layer") or options.layer, name)
     layer = layers[layer_name]
@@ -91,12 +86,12 @@ def _template(root: Element, layer: Element, base: str, is_document: bool, asked
         template = re.sub(r"\{\w+\}", lambda found: found[0].lower(), template)
         for key, value in {"style": style, "layer": text_of(layer, "Identifier"), **dimensions}.items():
             template = template.replace(f"{{{key}}}", quote(value, safe=":"))
-        host_of(template)
+        host_of(template)  # refuses all but http: any other template would be read from disk
         return with_credentials_of(template.replace("{tilecol}", "{x}").replace("{tilerow}", "{y}"), base)
     advertised = root.find("OperationsMetadata/Operation[@name='GetTile']//Get")
     if is_document and advertised is not None:
         base = with_credentials_of(urljoin(base, advertised.get(_HREF, "")), base)
-        host_of(base)
+        host_of(base)  # likewise
     return with_query(
         base,
         SERVICE="WMTS",

@@ -14,8 +14,9 @@ from mapprep.sources.layer import Extent
 from mapprep.sources.options import SourceOptions
 from mapprep.sources.placement import mean_gsd_m
 from mapprep.sources.web.cache import Cache, Entry
-from mapprep.sources.web.tile_layer import Inspection, TileLayer, check_tile_count, repeated
+from mapprep.sources.web.tile_layer import TileLayer, check_tile_count
 from mapprep.sources.web.tile_matrix import NO_TILE_STATUSES, Tile, TileFetcher, TileMatrix, TileService
+from mapprep.sources.web.tile_pictures import Inspection, repeated
 
 GSD_TOLERANCE = 1.1
 COARSEST_FALLBACK_M = 10.0
