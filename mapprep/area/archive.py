@@ -1,6 +1,5 @@
 """Zip files: KMZ, DJI's missions, and zipped shapefiles."""
 
-import json
 import tempfile
 import zipfile
 import zlib
@@ -11,6 +10,7 @@ from mapprep.area.gis import SHAPEFILE_MAGIC, read_gis
 from mapprep.area.markup import parse_xml
 from mapprep.area.plan import AreaError, Plan, refuse_if_large
 from mapprep.area.wpml import is_wpml, read_wpml
+from mapprep.sources.text import decode_text
 
 ZIP_MAGIC = b"PK"
 MAX_MEMBERS = 10_000
@@ -19,14 +19,11 @@ _SHAPEFILE_SUFFIXES = (".shp", ".shx", ".prj")
 _BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # the others unpack without limit in one read
 
 
-def decode(data: bytes) -> str:
-    """Only numbers and keywords are read, so a name in an old code page may be garbled."""
-    return data.decode(json.detect_encoding(data), errors="replace")
-
-
 def read_archive(path: Path) -> Plan:
     members = _unpack(path)
-    roots = [parse_xml(decode(data)) for name, data in members.items() if name.suffix in _MARKUP_SUFFIXES]
+    roots = [
+        parse_xml(decode_text(data)) for name, data in members.items() if name.suffix in _MARKUP_SUFFIXES
+    ]
     if roots:
         return read_wpml(*roots) if any(map(is_wpml, roots)) else read_kml(*roots)
     shapefiles = [

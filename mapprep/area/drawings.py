@@ -3,15 +3,12 @@
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
-import numpy as np
 import shapely
-from pyproj import CRS, Transformer
-from pyproj.exceptions import ProjError
 from shapely.errors import ShapelyError
 from shapely.geometry.base import BaseGeometry
 
 from mapprep.area.markup import coordinate_tuples, coordinates, number
-from mapprep.area.plan import AreaError, LonLat, Plan, Stop, plan_of_shapes, polygon_of
+from mapprep.area.plan import AreaError, LonLat, Plan, Stop, in_lon_lat, plan_of_shapes, polygon_of
 
 
 def read_geojson(document: dict) -> Plan:
@@ -23,14 +20,6 @@ def read_geojson(document: dict) -> Plan:
             f"it is not valid GeoJSON or a QGroundControl plan ({error!r}). Export it again."
         ) from error
     return plan_of_shapes(in_lon_lat(shapes, str(crs)) if crs else shapes)
-
-
-def in_lon_lat(shapes: list[BaseGeometry], crs: str) -> list[BaseGeometry]:
-    try:
-        transformer = Transformer.from_crs(CRS.from_user_input(crs).to_2d(), "EPSG:4326", always_xy=True)
-    except ProjError as error:
-        raise AreaError(f"its CRS {crs[:60]!r} is unknown. Save it in WGS 84 (EPSG:4326).") from error
-    return list(shapely.transform(shapes, lambda xy: np.column_stack(transformer.transform(*xy.T))))
 
 
 def read_kml(*roots: Element) -> Plan:

@@ -11,11 +11,10 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from shapely.errors import ShapelyError
 from shapely.geometry.base import BaseGeometry
 
-from mapprep.area.drawings import in_lon_lat
-from mapprep.area.plan import AreaError, Plan, plan_of_shapes
+from mapprep.area.plan import AreaError, Plan, in_lon_lat, plan_of_shapes
 
 SHAPEFILE_MAGIC = b"\x00\x00\x27\x0a"
-GEOPACKAGE_MAGIC = b"SQLite format 3\x00"
+SQLITE_MAGIC = b"SQLite format 3\x00"
 SHAPEFILE_COMPANIONS = (".shx", ".dbf", ".prj", ".cpg")
 
 

@@ -8,23 +8,29 @@ import shapely
 
 from mapprep.area.plan import Airspace, AreaError, LonLat, Plan, Stop, polygon_of
 
+# Numbers from MAVLink's MAV_CMD and MAV_FRAME.
 WAYPOINT = 16
 FENCE_CORNER = 5001
 FENCE_CIRCLE = 5003
 RALLY_POINT = 5100
 LOITER_TO_HEIGHT = 31
-ABOVE_HOME_FRAME = 3
-
-_FLOWN_TO = frozenset({WAYPOINT, 17, 18, 19, 21, 22, LOITER_TO_HEIGHT, 34, 36, 82, 84, 85, 94})
-_RADIUS_PARAMETER = {17: 2, 18: 2, 19: 2, LOITER_TO_HEIGHT: 1, 34: 0, FENCE_CIRCLE: 0}
-_TAKE_OFF_OR_LAND = frozenset({21, 22, 84, 85})
 _RETURN_HOME = 20
+_ORBIT = 34
 _JUMP = 177
 _SET_HOME = 179
-_SEA_LEVEL_FRAMES = frozenset({0, 5})
+_LOITERS = frozenset({17, 18, 19})  # without end, for some turns, for a time
+_TAKE_OFF_OR_LAND = frozenset({21, 22, 84, 85})  # the last two are a VTOL's
+_OTHER_WAYPOINTS = frozenset({36, 82, 94})  # arc, spline, payload place
+_FLOWN_TO = _LOITERS | _TAKE_OFF_OR_LAND | _OTHER_WAYPOINTS | {WAYPOINT, LOITER_TO_HEIGHT, _ORBIT}
+_RADIUS_PARAMETER = dict.fromkeys(_LOITERS, 2) | {LOITER_TO_HEIGHT: 1, _ORBIT: 0, FENCE_CIRCLE: 0}
+
+SEA_LEVEL_FRAME = 0
+ABOVE_HOME_FRAME = 3
+_NO_POSITION_FRAME = 2
+# Each has a twin for coordinates that are sent as integers.
+_SEA_LEVEL_FRAMES = frozenset({SEA_LEVEL_FRAME, 5})
 _TERRAIN_FRAMES = frozenset({10, 11})
 _GLOBAL_FRAMES = _SEA_LEVEL_FRAMES | _TERRAIN_FRAMES | {ABOVE_HOME_FRAME, 6}
-_NO_POSITION_FRAME = 2
 
 
 @dataclass(frozen=True)

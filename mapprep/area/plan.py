@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import shapely
+from pyproj.exceptions import ProjError
 from shapely.geometry.base import BaseGeometry
 
 from mapprep.onboard.errors import MapprepError
+from mapprep.sources.lonlat import transformer_to_lonlat
 
-MAX_FILE_BYTES = 64_000_000  # also of an archive's member, unpacked
+MAX_FILE_BYTES = 64_000_000  # also of an archive's members together, unpacked
 
 LonLat = tuple[float, float]
 Stop = Sequence[float]  # longitude, latitude and, if it is known, the height in metres
@@ -34,7 +36,7 @@ class Plan:
     paths: list[np.ndarray] = field(default_factory=list)  # (n, 3) stops as flown; unknown heights are NaN
     airspace: list[Airspace] = field(default_factory=list)
     heights_m: list[float] = field(default_factory=list)  # above the ground or the take-off point
-    is_above_takeoff: bool = False
+    is_above_takeoff: bool = False  # whether any height along `paths` counts from the take-off point
     notes: list[str] = field(default_factory=list)
 
     def add_path(self, stops: Sequence[Stop]) -> None:
@@ -73,6 +75,14 @@ def polygon_of(outline: Sequence[LonLat], holes: Sequence[Sequence[LonLat]] = ()
     if any(len(set(ring)) < 3 for ring in (outline, *holes)):
         raise AreaError("a polygon has fewer than three corners. Complete it or remove it.")
     return shapely.Polygon(outline, holes)
+
+
+def in_lon_lat(shapes: list[BaseGeometry], crs: str) -> list[BaseGeometry]:
+    try:
+        transformer = transformer_to_lonlat(crs)
+    except ProjError as error:
+        raise AreaError(f"its CRS {crs[:60]!r} is unknown. Save it in WGS 84 (EPSG:4326).") from error
+    return list(shapely.transform(shapes, transformer.transform, interleaved=False))
 
 
 def refuse_if_large(size_bytes: int, what: str) -> None:

@@ -85,7 +85,7 @@ class _PlanFile(_Model):
     rally_points: _RallyPoints = _RallyPoints()
 
 
-def read_plan(document: object) -> Plan:
+def read_qgroundcontrol(document: object) -> Plan:
     try:
         file = _PlanFile.model_validate(document)
     except ValidationError as error:
@@ -97,7 +97,7 @@ def read_plan(document: object) -> Plan:
     lat_deg, lon_deg, altitude_m = (
         value or 0 for value in (file.mission.planned_home_position or [0] * 3)[:3]
     )
-    home = MissionItem(mavlink.WAYPOINT, 0, lat_deg, lon_deg, altitude_m)
+    home = MissionItem(mavlink.WAYPOINT, mavlink.SEA_LEVEL_FRAME, lat_deg, lon_deg, altitude_m)
     items = [flown for item in file.mission.items for flown in _expanded(item)]
     rally_points = [p.coordinate if isinstance(p, _RallyPoint) else p for p in file.rally_points.points]
     items += [_at(point, mavlink.RALLY_POINT) for point in rally_points]

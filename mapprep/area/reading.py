@@ -12,9 +12,10 @@ from mapprep.area.coverage import Area, AreaOptions, cover
 from mapprep.area.drawings import read_geojson, read_gpx, read_kml
 from mapprep.area.markup import parse_xml
 from mapprep.area.plan import AreaError, Plan, refuse_if_large
-from mapprep.area.qgroundcontrol import read_plan
+from mapprep.area.qgroundcontrol import read_qgroundcontrol
 from mapprep.area.wpml import is_wpml, read_wpml
 from mapprep.onboard.errors import UsageError
+from mapprep.sources.text import decode_text
 
 _FORMATS = (
     "Give W,S,E,N in degrees, or a GeoJSON, KML, KMZ, GPX, Shapefile, GeoPackage, QGroundControl .plan, "
@@ -67,9 +68,9 @@ def _read_file(path: Path) -> Plan:
     data = path.read_bytes()
     if data.startswith(archive.ZIP_MAGIC):
         return archive.read_archive(path)
-    if data.startswith((gis.SHAPEFILE_MAGIC, gis.GEOPACKAGE_MAGIC)):
+    if data.startswith((gis.SHAPEFILE_MAGIC, gis.SQLITE_MAGIC)):
         return gis.read_gis_file(path, data)
-    text = archive.decode(data)
+    text = decode_text(data)
     start = text.lstrip()[:1]
     if start == "{":
         return _read_json(text)
@@ -86,7 +87,7 @@ def _read_json(text: str) -> Plan:
     except (ValueError, RecursionError) as error:
         raise AreaError(f"it is not valid JSON ({error}). Export it again.") from error
     is_plan = "fileType" in document or ("mission" in document and "type" not in document)
-    return read_plan(document) if is_plan else read_geojson(document)
+    return read_qgroundcontrol(document) if is_plan else read_geojson(document)
 
 
 def _read_xml(text: str) -> Plan:

@@ -3,7 +3,7 @@
 import math
 import re
 
-from mapprep.area.mavlink import WAYPOINT, MissionItem, plan_of_mission
+from mapprep.area.mavlink import SEA_LEVEL_FRAME, WAYPOINT, MissionItem, plan_of_mission
 from mapprep.area.plan import AreaError, Plan
 
 HEADER = re.compile(r"^\W*QGC\W+WPL\W+1[12]0\b.*$", re.IGNORECASE | re.MULTILINE)
@@ -17,7 +17,11 @@ def read_waypoints(text: str) -> Plan:
         if line.strip(' \t,;"') and not line.lstrip(' \t"').startswith("#") and not HEADER.match(line)
     ]
     # Mission Planner's first row is home, above sea level; other programs start with a real item.
-    if len(items) > 1 and (items[0].number, items[0].command, items[0].frame) == (0, WAYPOINT, 0):
+    if len(items) > 1 and (items[0].number, items[0].command, items[0].frame) == (
+        0,
+        WAYPOINT,
+        SEA_LEVEL_FRAME,
+    ):
         return plan_of_mission(items[1:], home=items[0])
     return plan_of_mission(items, home=None)
 
