@@ -26,11 +26,11 @@ WINDOW_SHARE = 0.65  # about 145 m
 TRACK_FRAMES = 100  # at some 22 m/s
 
 
-def night_track(view: Shot, random: np.random.Generator) -> Iterator[Shot]:
+def sliding_track(view: Shot, share: float, frames: int) -> Iterator[Shot]:
     assert view.lon_lat_deg and view.hints.heading_deg is not None
-    middle = view.cropped(WINDOW_SHARE)
+    middle, random = view.cropped(share), np.random.default_rng(0)
     room_px = (np.array(view.grey.shape) - middle.grey.shape)[::-1] / 2
-    for number, turn in enumerate(np.linspace(0, 2 * math.pi, TRACK_FRAMES)):
+    for number, turn in enumerate(np.linspace(0, 2 * math.pi, frames)):
         right_px, down_px = room_px * (math.cos(turn), math.sin(turn))
         centre_px = (view.grey.shape[1] - 1) / 2 + right_px, (view.grey.shape[0] - 1) / 2 + down_px
         grey = cv2.getRectSubPix(view.grey.astype(np.float32), middle.grey.shape[::-1], centre_px)
@@ -57,7 +57,7 @@ def night(views: int, every: int = 20) -> None:
     with site_map("thermal-night") as stored:
         locator = Locator(stored)
         for view in shots[:: len(shots) // views][:views]:
-            frames = list(night_track(view, np.random.default_rng(0)))
+            frames = list(sliding_track(view, WINDOW_SHARE, TRACK_FRAMES))
             followed, alone = track(locator, frames), run(locator, frames[sample], trust_hints=True)
             same = Score(followed.outcomes[sample])
             print(f"{view.name}: tracked {len(same.found)}, single {len(alone.found)}", flush=True)

@@ -24,8 +24,8 @@ from mapprep.onboard.store.integrity import OnProgress
 from mapprep.onboard.store.metadata import Layers, SourceRecord
 from mapprep.onboard.store.reader import StoredMap
 from mapprep.sources import Mosaic, SourceOptions, open_sources, open_terrain
-from mapprep.sources.layer import Layer
-from mapprep.sources.mosaic import Stack, digest_of
+from mapprep.sources.layer import Layer, digest_of
+from mapprep.sources.mosaic import Stack
 from mapprep.sources.raster import FileLayer
 
 

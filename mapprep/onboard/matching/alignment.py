@@ -12,6 +12,7 @@ from .fitting import Matches, fit_similarity, ransac
 from .geometry import similarity, transform, translation
 from .patches import PatchScores, score_patches
 from .reference import PixelLayer, ReferenceLevel
+from .threads import together
 from .view import ALIGN_PX, Picture, PlaneMapping, View
 
 SEARCH_RADIUS_CELLS = 8
@@ -78,7 +79,7 @@ class Aligner:
         )
         if patches is None:
             return None
-        free, tolerance = patches.matches(), _FAR_INLIER_CELLS * self._zoom
+        free, tolerance = patches.free_matches, _FAR_INLIER_CELLS * self._zoom
         correction = ransac(free, tolerance, homography=True, samples=_FAR_SAMPLES)
         if correction is None:
             return None
@@ -101,10 +102,13 @@ class Aligner:
     ) -> tuple[Window, PatchScores | None]:
         window = picture.window(frame_to_plane, self.gsd_m)
         view = picture.render(frame_to_plane, self.gsd_m, window, flatten)
+        frame, ground = together(
+            lambda: self._describer.fine_frame(view),
+            lambda: self._ground(window.padded(radius_cells * FINE_CELL_PX)),
+        )
         small = np.count_nonzero(view.valid) < 40 * (_PATCH_CELLS * FINE_CELL_PX * self._zoom) ** 2
         side = (_SMALL_PATCH_CELLS if small else _PATCH_CELLS) * self._zoom
-        ground = self._ground(window.padded(radius_cells * FINE_CELL_PX))
-        return window, score_patches(self._describer.fine_frame(view), ground, side)
+        return window, score_patches(frame, ground, side)
 
     def _cells_to_plane(self, window: Window) -> np.ndarray:
         corner_m = window.col * self.gsd_m, window.row * self.gsd_m
@@ -134,7 +138,7 @@ class Aligner:
             return Matches(in_frame(matches.source), transform(to_plane, matches.target), matches.weights)
 
         tolerance = INLIER_CELLS * self._zoom
-        free, guided = patches.matches(), patches.matches(correction, 1.2 * tolerance)
+        free, guided = patches.free_matches, patches.matches(correction, 1.2 * tolerance)
         if len(guided) < 4:
             return None
         return Alignment(
@@ -176,7 +180,7 @@ def _correction(patches: PatchScores, zoom: int) -> np.ndarray:
         near = patches.matches(simple, 1.6 * tolerance)
         if len(near) >= 4:
             simple = fit_similarity(near.source, near.target, near.weights)
-    free = patches.matches()
+    free = patches.free_matches
     full = ransac(free, 1.2 * tolerance, homography=True, samples=64)
     if full is None or np.count_nonzero(free.errors(full) < tolerance) < _LEAST_HOMOGRAPHY_INLIERS:
         return simple

@@ -12,6 +12,7 @@ from .correlation import correlate_within, discount_regularity
 from .descriptors import Describer, Features
 from .gradients import CELL_PX
 from .reference import ReferenceLevel
+from .threads import together
 from .view import Picture
 
 _SURROUND_CELLS = 32
@@ -90,8 +91,11 @@ def measure(
     """
     gsd_m, middle = level.grid.gsd_m, _SURROUND_CELLS
     window = picture.window(alignment.frame_to_plane, gsd_m)
-    frame = describer.coarse_frame(picture.render(alignment.frame_to_plane, gsd_m, window, alignment.flatten))
-    ground = describer.coarse_map(level, window.scaled(1 / CELL_PX).padded(middle))
+    view = picture.render(alignment.frame_to_plane, gsd_m, window, alignment.flatten)
+    frame, ground = together(
+        lambda: describer.coarse_frame(view),
+        lambda: describer.coarse_map(level, window.scaled(1 / CELL_PX).padded(middle)),
+    )
     counted = frame.valid.astype(np.uint8)
     for outline_m in without:
         outline = (outline_m / gsd_m - (window.col, window.row)) / CELL_PX - 0.5

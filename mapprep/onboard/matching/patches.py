@@ -4,6 +4,7 @@ Coordinates here are in fine cells, from the corner of the frame's view.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import cv2
@@ -65,6 +66,10 @@ class PatchScores:
         change, row, col = np.unravel_index(totals.argmax(), totals.shape)
         return translation(*(origin + np.array([col, row]) - reach)) @ changes[change] @ translation(*-origin)
 
+    @cached_property
+    def free_matches(self) -> Matches:
+        return self.matches()
+
     def matches(self, near: np.ndarray | None = None, within: float = 0.0) -> Matches:
         """Each patch's best shift, to a fraction of a cell; only `within` cells of `near`, if given."""
         count, side, _ = self.surfaces.shape
@@ -75,8 +80,7 @@ class PatchScores:
             scores = np.where(np.hypot(cols - x, rows - y) <= within, scores, -np.inf)
         row, col = np.unravel_index(scores.reshape(count, -1).argmax(axis=1), (side, side))
         peak = scores[patch, row, col]
-        # Beyond the edge the surface may rise further, so a best shift there is no peak.
-        padded = np.pad(self.surfaces, ((0, 0), (1, 1), (1, 1)), constant_values=np.inf)
+        padded = self._walled
         before = np.stack([padded[patch, row + 1, col], padded[patch, row, col + 1]], axis=1)
         after = np.stack([padded[patch, row + 1, col + 2], padded[patch, row + 2, col + 1]], axis=1)
         kept = (np.maximum(before, after).max(axis=1) < peak) & (peak > 0)
@@ -84,6 +88,11 @@ class PatchScores:
         fraction = (after - before) / (2 * (2 * peak[:, None] - before - after))
         shifts = np.stack([col, row], axis=1)[kept] - self.radius + fraction
         return Matches(self.centres[kept], self.centres[kept] + shifts, peak**2 * self.certainty[kept])
+
+    @cached_property
+    def _walled(self) -> np.ndarray:
+        """Beyond the edge a surface may rise further, so a best shift there is no peak."""
+        return np.pad(self.surfaces, ((0, 0), (1, 1), (1, 1)), constant_values=np.inf)
 
 
 def certainty_of(uncertainty: np.ndarray) -> np.ndarray:

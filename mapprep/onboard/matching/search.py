@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise, product
+from itertools import chain, islice, pairwise, product
 
 import cv2
 import numpy as np
@@ -20,7 +20,7 @@ from .gradients import CELL_PX
 from .guesses import Circle, Guess, level_for
 from .reference import ReferenceLevel
 from .salvage import SalvagedLevel
-from .threads import in_parallel
+from .threads import in_parallel, together
 from .view import Picture
 
 _WHOLE_CELLS = 250_000  # a larger area is searched a sheet at a time, so memory does not grow with it
@@ -72,7 +72,6 @@ class _Templates:
     values: np.ndarray  # (side, side, n, channels), with the image's centre at the middle
     frame_to_ground: list[np.ndarray]
     guess: Guess
-    level: int
     positions_per_cell: float
 
 
@@ -93,39 +92,50 @@ class CoarseSearch:
     def search(
         self, pictures: Sequence[Picture], guesses: Sequence[Guess], prior: Circle | None
     ) -> SearchResult:
-        groups: dict[tuple[int, int], list[_Templates]] = defaultdict(list)
-        for templates in in_parallel(self._templates, list(product(pictures, guesses))):
-            groups[templates.level, len(templates.values)].append(templates)
+        groups: dict[tuple[int, int], list[tuple[Picture, Guess]]] = defaultdict(list)
+        for picture, guess in product(pictures, guesses):
+            level = level_for(guess.width_m, self._gsds_m, guess.spread)
+            groups[level, _template_side(picture, guess.width_m / self._gsds_m[level])].append(
+                (picture, guess)
+            )
+        results = [self._search_level(*key, views, prior) for key, views in groups.items()]
+        return SearchResult(
+            sorted((each for result in results for each in result.candidates), key=lambda each: -each.score),
+            sum(result.positions_tried for result in results),
+            next((result.damage for result in results if result.damage), None),
+        )
 
+    def _search_level(
+        self, level: int, side: int, views: Sequence[tuple[Picture, Guess]], prior: Circle | None
+    ) -> SearchResult:
+        cell_m = CELL_PX * self._gsds_m[level]
+        reach_m = max(guess.centre_offset_m for _, guess in views) + side * cell_m / 4
+        area = prior and Circle(prior.centre_m, prior.radius_m + reach_m)
+        windows = list(self._sheet_windows(level, side, area))
+        readings = (self._reading(level, side, centres, _CACHE_BYTES / len(windows)) for centres in windows)
+        group, first = together(
+            lambda: in_parallel(self._templates, [(*view, level, side) for view in views]),
+            lambda: list(islice(readings, 1)),
+        )
         candidates: list[Candidate] = []
         positions_tried, damage = 0.0, None
-        for (level, side), group in groups.items():
-            cell_m = CELL_PX * self._gsds_m[level]
-            reach_m = max(templates.guess.centre_offset_m for templates in group) + side * cell_m / 4
-            area = prior and Circle(prior.centre_m, prior.radius_m + reach_m)
-            windows = list(self._sheet_windows(level, side, area))
-            for centres in windows:
-                reading = self._reading(level, side, centres, _CACHE_BYTES / len(windows))
-                damage = reading.damage or damage
-                if sheet := reading.sheet:
-                    allowed = (sheet.overlap >= _LEAST_OVERLAP) & _inside(area, centres, cell_m)
-                    tasks = [(sheet, allowed, templates, centres, cell_m) for templates in group]
-                    candidates += chain.from_iterable(in_parallel(_peaks, tasks))
-                    positions_tried += np.count_nonzero(allowed) * sum(t.positions_per_cell for t in group)
-        candidates.sort(key=lambda candidate: -candidate.score)
+        for centres, reading in zip(windows, chain(first, readings), strict=True):
+            damage = reading.damage or damage
+            if sheet := reading.sheet:
+                allowed = (sheet.overlap >= _LEAST_OVERLAP) & _inside(area, centres, cell_m)
+                tasks = [(sheet, allowed, templates, centres, cell_m) for templates in group]
+                candidates += chain.from_iterable(in_parallel(_peaks, tasks))
+                positions_tried += np.count_nonzero(allowed) * sum(each.positions_per_cell for each in group)
         return SearchResult(candidates, positions_tried, damage)
 
-    def _templates(self, picture: Picture, guess: Guess) -> _Templates:
+    def _templates(self, picture: Picture, guess: Guess, level: int, side: int) -> _Templates:
         """The guess and its neighbours; so small a turn can be made on descriptors instead of pixels."""
-        level = level_for(guess.width_m, self._gsds_m, guess.spread)
         frame_to_ground, gsd_m = guess.frame_to_ground, self._gsds_m[level]
         window = picture.window(frame_to_ground, gsd_m)
         described = self._describer.coarse_frame(picture.render(frame_to_ground, gsd_m, window))
         cells = np.ascontiguousarray(
             (discount_regularity(described.values) * described.valid).transpose(1, 2, 0)
         )
-        wanted = 0.9 * math.hypot(1, picture.aspect) * guess.width_m / gsd_m / CELL_PX
-        side = next((side for side in _TEMPLATE_SIDES if side >= wanted), _TEMPLATE_SIDES[-1])
         cells_to_ground = translation(window.col / CELL_PX + 0.5, window.row / CELL_PX + 0.5)
         ground_to_template = translation(side / 2 - 0.5, side / 2 - 0.5)
         changes = [
@@ -136,7 +146,7 @@ class CoarseSearch:
         values = np.stack([cv2.warpAffine(cells, warp, (side, side)) for warp in warps], axis=2)
         finer = gsd_m / self._gsds_m[level_for(guess.width_m, self._gsds_m)]
         models = [change @ frame_to_ground for change in changes]
-        return _Templates(picture, values, models, guess, level, len(models) * finer**2)
+        return _Templates(picture, values, models, guess, len(models) * finer**2)
 
     def _sheet_windows(self, level: int, side: int, area: Circle | None) -> Iterator[Window]:
         """Windows of cell corners at which the image's centre may lie."""
@@ -177,6 +187,11 @@ class CoarseSearch:
             overlap[inner],
             energy[inner] + 1e-3 * energy.mean() + 1e-9,
         )
+
+
+def _template_side(picture: Picture, width_px: float) -> int:
+    wanted = 0.9 * math.hypot(1, picture.aspect) * width_px / CELL_PX
+    return next((side for side in _TEMPLATE_SIDES if side >= wanted), _TEMPLATE_SIDES[-1])
 
 
 def _split(length: int) -> list[tuple[int, int]]:

@@ -9,6 +9,7 @@ import cv2
 _MOST_THREADS = 4  # each holds a sheet's correlations in memory
 
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 
 
 def in_parallel(work: Callable[..., Result], tasks: Sequence[tuple[Any, ...]]) -> list[Result]:
@@ -17,3 +18,11 @@ def in_parallel(work: Callable[..., Result], tasks: Sequence[tuple[Any, ...]]) -
         return [work(*task) for task in tasks]
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(lambda task: work(*task), tasks))
+
+
+def together(first: Callable[[], Result], second: Callable[[], Other]) -> tuple[Result, Other]:
+    if cv2.getNumThreads() < 2:
+        return first(), second()
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(second)
+        return first(), other.result()
