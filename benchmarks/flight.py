@@ -114,6 +114,7 @@ def report(firmware: str, autopilot: Autopilot, aircraft: Aircraft, log: Path) -
         "no old position": lags_s.max() < 0.25 and len(places) == len(positions),
         "stale over the lake": times_s[silence] < OVER_THE_LAKE_S[0] + 3
         and times_s[silence + 1] > OVER_THE_LAKE_S[1],
+        "carried on at the shore": times_s[silence] > OVER_THE_LAKE_S[0] + 2,
         "back after the camera cut": ((times_s > CAMERA_CUT_S + 1.2) & (times_s < OVER_THE_LAKE_S[1])).any(),
         "recovered": times_s[-1] > DURATION_S - 1,
     }

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -52,6 +53,19 @@ def test_crosses_blank_ground_carried_and_recovers(ground, locator):
     assert all(np.diff([result.sigma_m for result in middle]) > 0)
     assert isinstance(results[-1], Fix)
     assert_none_wrong(results, cameras)
+
+
+def test_no_slow_search_holds_up_a_position_that_is_being_carried(ground, locator):
+    tracker, cameras = Tracker(locator), eastward(ground, 150, 18, every_s=0.2)
+    assert isinstance(fly(tracker, ground, cameras[:4], every_s=0.2)[-1], Fix)
+    random = np.random.default_rng(0)
+    with mock.patch.object(locator.matcher, "inquire", side_effect=AssertionError("a full search")):
+        for number, camera in enumerate(cameras[4:16], 4):
+            cloud = random.normal(200, 2, (256, 320)).astype(np.float32)
+            assert isinstance(tracker.update(cloud, hints_of(camera), number * 0.2), Carried)
+        results = fly(tracker, ground, cameras[16:], every_s=0.2, start_s=3.2)
+    assert isinstance(results[-1], Fix)
+    assert_none_wrong(results, cameras[16:])
 
 
 def test_motion_carries_the_position_where_the_map_is_no_help(ground, locator):

@@ -99,6 +99,14 @@ class Matcher:
             raise DamagedMapError(str(inquiry.damage))
         return inquiry
 
+    def glimpse(self, picture: Picture, hints: PlaneHints) -> Inquiry:
+        """A tenth of the work of `inquire`: only the hints, this polarity, and places that stand out."""
+        inquiry = Inquiry(picture, hints)
+        if close := next((each for each in rounds(hints, self._gsds_m) if not each.is_preview), None):
+            hasty = replace(close, is_preview=True)
+            self._explore(inquiry, self._dense, hasty, hints.prior, picture.is_inverted)
+        return inquiry
+
     def decide(self, inquiry: Inquiry) -> Match | Refused:
         if inquiry.picture.is_blank:
             return Refused(Refusal.BLANK)

@@ -1,6 +1,7 @@
 """Deciding, frame by frame, whether to follow, to wait for confirmation or to search, and how widely."""
 
 import math
+from collections import deque
 from dataclasses import replace
 
 import numpy as np
@@ -28,6 +29,8 @@ _LOST_SIGMA_M = 150.0
 _SEARCH_EVERY_S = 1.0
 _SEARCH_EVERY_WIDTHS = 0.25
 _LOST_SEARCH_EVERY_S = 3.0  # a whole map is slow to search, and the same ground gives the same answer
+_LIVE_GAP_S = 0.5  # between frames; while they come faster, a full search would hold up many of them
+_FULL_SEARCH_EVERY_S = 3.0  # then, and only after this long without a fix: a carried position must stay fresh
 _FIRST_THOROUGH_S = 3.0  # a thorough search doubts the hints and ignores the prior
 _THOROUGH_EVERY_S = 15.0
 
@@ -40,7 +43,8 @@ class Tracker:
         self._odometer = Odometer()
         self._track: Track | None = None
         self._leads: list[Lead] = []
-        self._time_s = self._searched_s = self._thorough_s = -math.inf
+        self._time_s = self._searched_s = self._fully_searched_s = self._thorough_s = -math.inf
+        self._gaps_s = deque([math.inf], maxlen=3)  # several, since a search itself makes one long
         self._moved_widths = 0.0  # since the last search
         self._reason = Refusal.WEAK
 
@@ -72,11 +76,13 @@ class Tracker:
     def _advance(self, grey: np.ndarray, hints: PlaneHints, time_s: float) -> None:
         if not self._time_s < time_s < self._time_s + _LOST_S:
             self._track, self._leads, self._odometer = None, [], Odometer()
+            self._searched_s = self._fully_searched_s = -math.inf
             self._thorough_s = time_s + _FIRST_THOROUGH_S
         motion = self._odometer.step(grey, hints)
         # Frames that cannot be linked may share no ground, so only their rate limits the search.
         unlinked_widths = abs(time_s - self._time_s) / 0.3 * _SEARCH_EVERY_WIDTHS
         self._moved_widths += motion.shift_widths if motion else unlinked_widths
+        self._gaps_s.append(abs(time_s - self._time_s))
         self._time_s = time_s
         for lead in self._leads:
             lead.track.advance(motion, hints, time_s)
@@ -151,17 +157,24 @@ class Tracker:
             return None
         self._searched_s, self._moved_widths = self._time_s, 0.0
         track = self._track
+        if track and self._has_no_time_for_full_search(track):
+            inquiry = self._matcher.glimpse(track.candidate(picture).picture, track.search_hints())
+            return self._weigh_near(inquiry, hints, track) if _is_within_reach(inquiry, track) else None
+        self._fully_searched_s = self._time_s
         in_doubt = track is None or track.age_s > (_LINKED_DOUBT_S if track.is_linked else _UNLINKED_DOUBT_S)
         for near in [*([track] if track else []), *(lead.track for lead in self._unlinked_leads[:1])]:
             inquiry = self._matcher.inquire(picture, near.search_hints(), trust_hints=True)
-            if inquiry.best and inquiry.best.margin >= 0 and near.reaches(inquiry.best):
-                confirms = near is track and (near.is_linked or near.age_s < _UNLINKED_CONFIRMS_S)
-                return self._weigh(inquiry, hints, near if confirms else None)
+            if _is_within_reach(inquiry, near):
+                return self._weigh_near(inquiry, hints, near)
         if not in_doubt:
             return None
         if is_thorough := self._time_s >= self._thorough_s:
             self._thorough_s, hints = self._time_s + _THOROUGH_EVERY_S, replace(hints, prior=None)
         return self._weigh(self._matcher.inquire(picture, hints, trust_hints=not is_thorough), hints, None)
+
+    def _weigh_near(self, inquiry: Inquiry, hints: PlaneHints, near: Track) -> Match | None:
+        confirms = near is self._track and (near.is_linked or near.age_s < _UNLINKED_CONFIRMS_S)
+        return self._weigh(inquiry, hints, near if confirms else None)
 
     def _weigh(self, inquiry: Inquiry, hints: PlaneHints, expected_by: Track | None) -> Match | None:
         """A fix, if earlier frames confirm what the search found; otherwise its findings become leads."""
@@ -193,6 +206,10 @@ class Tracker:
         self._thorough_s = self._time_s + _FIRST_THOROUGH_S
         return result
 
+    def _has_no_time_for_full_search(self, track: Track) -> bool:
+        waited_s = min(track.age_s, self._time_s - self._fully_searched_s)
+        return min(self._gaps_s) < _LIVE_GAP_S and waited_s < _FULL_SEARCH_EVERY_S
+
     @property
     def _unlinked_leads(self) -> list[Lead]:
         return [lead for lead in self._leads if not lead.track.is_linked]
@@ -206,6 +223,10 @@ class Tracker:
         return any(
             lead.track.is_linked and is_same_place(lead.track.frame_to_plane, place) for lead in self._leads
         )
+
+
+def _is_within_reach(inquiry: Inquiry, near: Track) -> bool:
+    return inquiry.best is not None and inquiry.best.margin >= 0 and near.reaches(inquiry.best)
 
 
 def _is_promising(finding: Finding) -> bool:
