@@ -10,10 +10,12 @@ Tracking is measured on views of the 2016 imagery itself, in both packages: it s
 
 import argparse
 import math
+import multiprocessing
 import resource
 import statistics
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from pathlib import Path
 
@@ -24,14 +26,15 @@ from mapprep.onboard.fix import Fix
 from mapprep.onboard.flight.tracking import Tracker
 from mapprep.onboard.frames.frame import Hints, PositionPrior
 from mapprep.onboard.locator import Locator
-from mapprep.onboard.store.grid import Window
-from mapprep.onboard.store.reader import StoredMap, open_map
+from mapprep.onboard.store.grid import Grid, Window
+from mapprep.onboard.store.reader import open_map
 
 SITE = "four-years-later"
 PIECE_PX = 256
 PIECES = 66  # on a side: 102.8 km² at 0.6 m
 SITE_PIECE = 20, 37
 RECIPE = '[[dense]]\ndescriptor = "gradient"\n[[dense]]\ndescriptor = "learned"\n'  # all that a package keeps
+VIEW_PX = 152, 192
 STEP_M = 15.0  # a second's flight
 
 
@@ -96,30 +99,38 @@ def search(folder: Path) -> None:
     print(f"slowest refusal {slowest_s:.1f} s; peak memory {_peak_mb():.0f} MB")
 
 
-def _flight(stored: StoredMap, frames: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """A circle as wide as the map allows, so that a large map keeps giving ground that no cache holds."""
-    level = stored.levels[0]
-    middle_px = np.array([level.grid.width_px, level.grid.height_px]) / 2
-    radius_px, random = middle_px.min() - 250, np.random.default_rng(0)
-    for number in range(frames):
-        turn = number * STEP_M / level.grid.gsd_m / radius_px
-        x_px, y_px = (
-            np.rint(middle_px + radius_px * np.array([math.cos(turn), math.sin(turn)])).astype(int).tolist()
-        )
-        grey = cv2.resize(
-            level.read_grey(Window(y_px - 76, x_px - 96, 152, 192)), (640, 507), interpolation=cv2.INTER_CUBIC
-        )
-        yield (
-            grey + 4 * random.standard_normal(grey.shape, np.float32),
-            np.array([x_px, y_px]) * level.grid.gsd_m,
-        )
+def _circle_px(grid: Grid, frames: int) -> np.ndarray:
+    """As wide as the map allows, so that a large map keeps giving ground that no cache holds."""
+    middle_px = np.array([grid.width_px, grid.height_px]) / 2
+    radius_px = middle_px.min() - 250
+    turns = np.arange(frames) * STEP_M / grid.gsd_m / radius_px
+    return np.rint(middle_px + radius_px * np.column_stack([np.cos(turns), np.sin(turns)])).astype(int)
+
+
+def _film(package: Path, frames: int, film: Path) -> None:
+    with open_map(package) as stored, film.open("wb") as file:
+        level, (height_px, width_px) = stored.levels[0], VIEW_PX
+        for x_px, y_px in _circle_px(level.grid, frames).tolist():
+            level.read_grey(Window(y_px - height_px // 2, x_px - width_px // 2, *VIEW_PX)).tofile(file)
+
+
+def _flight(package: Path, grid: Grid, frames: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The views are cut by another process, so that the memory measured is the tracker's alone."""
+    film, random = package.with_suffix(".film"), np.random.default_rng(0)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pool.submit(_film, package, frames, film).result()
+    with film.open("rb") as file:
+        for place_px in _circle_px(grid, frames):
+            view = np.fromfile(file, np.uint8, math.prod(VIEW_PX)).reshape(VIEW_PX)
+            grey = cv2.resize(view, (640, 507), interpolation=cv2.INTER_CUBIC)
+            yield grey + 4 * random.standard_normal(grey.shape, np.float32), place_px * grid.gsd_m
 
 
 def track(package: Path, frames: int) -> None:
-    with open_map(package) as stored, open_map(package) as scenery:
+    with open_map(package) as stored:
         locator, times_ms, fixes, wrong = Locator(stored), [], 0, 0
         tracker = Tracker(locator)
-        for number, (grey, place_m) in enumerate(_flight(scenery, frames)):
+        for number, (grey, place_m) in enumerate(_flight(package, locator.plane.grid, frames)):
             lon_deg, lat_deg = locator.plane.to_lon_lat(place_m)
             prior = None if fixes else PositionPrior(lat_deg, lon_deg, 100)  # the take-off point is known
             started_s = time.perf_counter()

@@ -102,9 +102,9 @@ class Aligner:
     ) -> tuple[Window, PatchScores | None]:
         window = picture.window(frame_to_plane, self.gsd_m)
         view = picture.render(frame_to_plane, self.gsd_m, window, flatten)
-        frame, ground = together(
-            lambda: self._describer.fine_frame(view),
+        ground, frame = together(
             lambda: self._ground(window.padded(radius_cells * FINE_CELL_PX)),
+            lambda: self._describer.fine_frame(view),
         )
         small = np.count_nonzero(view.valid) < 40 * (_PATCH_CELLS * FINE_CELL_PX * self._zoom) ** 2
         side = (_SMALL_PATCH_CELLS if small else _PATCH_CELLS) * self._zoom

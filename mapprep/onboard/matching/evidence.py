@@ -92,9 +92,9 @@ def measure(
     gsd_m, middle = level.grid.gsd_m, _SURROUND_CELLS
     window = picture.window(alignment.frame_to_plane, gsd_m)
     view = picture.render(alignment.frame_to_plane, gsd_m, window, alignment.flatten)
-    frame, ground = together(
-        lambda: describer.coarse_frame(view),
+    ground, frame = together(
         lambda: describer.coarse_map(level, window.scaled(1 / CELL_PX).padded(middle)),
+        lambda: describer.coarse_frame(view),
     )
     counted = frame.valid.astype(np.uint8)
     for outline_m in without:

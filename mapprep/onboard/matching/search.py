@@ -20,7 +20,7 @@ from .gradients import CELL_PX
 from .guesses import Circle, Guess, level_for
 from .reference import ReferenceLevel
 from .salvage import SalvagedLevel
-from .threads import in_parallel, together
+from .threads import in_halves, together
 from .view import Picture
 
 _WHOLE_CELLS = 250_000  # a larger area is searched a sheet at a time, so memory does not grow with it
@@ -113,9 +113,8 @@ class CoarseSearch:
         area = prior and Circle(prior.centre_m, prior.radius_m + reach_m)
         windows = list(self._sheet_windows(level, side, area))
         readings = (self._reading(level, side, centres, _CACHE_BYTES / len(windows)) for centres in windows)
-        group, first = together(
-            lambda: in_parallel(self._templates, [(*view, level, side) for view in views]),
-            lambda: list(islice(readings, 1)),
+        first, group = together(
+            lambda: list(islice(readings, 1)), lambda: [self._templates(*view, level, side) for view in views]
         )
         candidates: list[Candidate] = []
         positions_tried, damage = 0.0, None
@@ -124,7 +123,7 @@ class CoarseSearch:
             if sheet := reading.sheet:
                 allowed = (sheet.overlap >= _LEAST_OVERLAP) & _inside(area, centres, cell_m)
                 tasks = [(sheet, allowed, templates, centres, cell_m) for templates in group]
-                candidates += chain.from_iterable(in_parallel(_peaks, tasks))
+                candidates += chain.from_iterable(in_halves(_peaks, tasks))
                 positions_tried += np.count_nonzero(allowed) * sum(each.positions_per_cell for each in group)
         return SearchResult(candidates, positions_tried, damage)
 
