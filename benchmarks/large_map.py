@@ -2,7 +2,7 @@
 
     python -m benchmarks.large_map build FOLDER
     python -m benchmarks.large_map search FOLDER
-    python -m benchmarks.large_map track FOLDER [--frames 3600]
+    python -m benchmarks.large_map track FOLDER [--frames 36000]
 
 The package holds four-years-later once, amid flipped and turned training imagery and generated landscape.
 Tracking is measured on views of the 2016 imagery itself, in both packages: it shows cost, not accuracy.
@@ -35,7 +35,7 @@ PIECES = 66  # on a side: 102.8 km² at 0.6 m
 SITE_PIECE = 20, 37
 RECIPE = '[[dense]]\ndescriptor = "gradient"\n[[dense]]\ndescriptor = "learned"\n'  # all that a package keeps
 VIEW_PX = 152, 192
-STEP_M = 15.0  # a second's flight
+FRAME_S, STEP_M = 0.1, 1.5
 
 
 def build(folder: Path) -> None:
@@ -135,7 +135,7 @@ def track(package: Path, frames: int) -> None:
             prior = None if fixes else PositionPrior(lat_deg, lon_deg, 100)  # the take-off point is known
             started_s = time.perf_counter()
             result = tracker.update(
-                grey, Hints(139, heading_deg=0, pitch_deg=-90, hfov_deg=45, prior=prior), number
+                grey, Hints(139, heading_deg=0, pitch_deg=-90, hfov_deg=45, prior=prior), number * FRAME_S
             )
             times_ms.append((time.perf_counter() - started_s) * 1000)
             if isinstance(result, Fix):
@@ -158,10 +158,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["build", "search", "track"])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--frames", type=int, default=3600)
+    parser.add_argument("--frames", type=int, default=36_000)
     options = parser.parse_args()
     if options.part == "track":
-        track(options.folder / "small.zip", options.frames // 6)
+        track(options.folder / "small.zip", options.frames // 12)
         track(options.folder / "large.zip", options.frames)
     else:
         {"build": build, "search": search}[options.part](options.folder)
