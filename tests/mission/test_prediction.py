@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 import mapprep
-from mapprep.mission.verification.appearance import Sight
+from mapprep.mission.verification.appearance import Sight, changed_ground
 from mapprep.mission.verification.rating import Ground, Rater
 from mapprep.mission.verification.scenery import Scenery
 from mapprep.onboard.fix import Fix
@@ -37,3 +37,16 @@ def test_the_maps_own_waves_are_not_rated_as_landmarks(tmp_path):
         rater = Rater(stored, Scenery(Sight.DAYLIGHT))
         places_m = [(east_m, south_m) for east_m in (260, 380, 500) for south_m in (80, 180, 280, 380)]
         assert {rater.rate(np.array(place_m), (144, 108)).ground for place_m in places_m} == {Ground.WEAK}
+
+
+def test_a_changed_view_of_water_fits_the_map_at_no_turn():
+    """Else the matcher would find a double there, and a shore would be reported as repeating ground."""
+
+    def detail(rgb):
+        grey = rgb.mean(axis=2)
+        return (grey - cv2.blur(grey, (9, 9))).ravel()
+
+    water = generate_patchwork(5, [("water", 120)], 120).rgb
+    seen = changed_ground(water, 0.5, Sight.DAYLIGHT, np.random.default_rng(0))
+    for turned in (water, water[::-1, ::-1], water[::-1], water[:, ::-1]):
+        assert abs(np.corrcoef(detail(seen), detail(turned))[0, 1]) < 0.1

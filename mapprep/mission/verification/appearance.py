@@ -31,6 +31,7 @@ _BY_DAY = _Change(lasting_contrast=7.0, replaced_share=0.3, lean_m=0.8)
 _IN_HEAT = _Change(lasting_contrast=7.0, replaced_share=0.45, lean_m=1.0)
 _DETAIL_M = 8.0
 _PLOT_M = 20.0
+_STRIPS = 8
 _FRESH_DETAIL = 1.5  # grey levels that even blank ground gains
 # Without the sun, heat follows moisture and mass more than colour. Set to fail as often as real frames.
 _NIGHT_HEAT, _NIGHT_BLOTCH_M = 18.0, 16.0  # in grey levels of the map; and the pattern's size
@@ -49,8 +50,7 @@ def changed_ground(rgb: np.ndarray, pixel_m: float, sight: Sight, random: np.ran
     # Steep, because the matcher finds a frame of which only a tenth is left.
     boldness = (np.maximum(power, 0) / change.lasting_contrast**2) ** 1.5
     lasting = boldness / (1 + boldness) * stays
-    # What is new has the look of the ground around it: the same view, upside down.
-    other = (detail / np.sqrt(power + 0.25)[..., None])[::-1, ::-1]
+    other = _scrambled(detail / np.sqrt(power + 0.25)[..., None])  # what is new looks like what is around it
     grain = _FRESH_DETAIL * smooth_noise(random, shape, _DETAIL_M / pixel_m, 2.5)
     fresh = np.sqrt(np.maximum(power * (1 - lasting**2), 0))
     colours = broad + detail * lasting[..., None] + other * fresh[..., None] + grain[..., None]
@@ -75,6 +75,13 @@ def through_sensor(rgb: np.ndarray, pixel_m: float, sight: Sight, random: np.ran
         )
         rgb = np.clip(rgb + unrelated[..., None], 0, 255).astype(np.uint8)
     return as_thermal_frame(rgb, seed)
+
+
+def _scrambled(values: np.ndarray) -> np.ndarray:
+    """Upside down, in strips that are each shifted differently: left whole, it would match the map turned."""
+    strips = np.array_split(values[::-1, ::-1], _STRIPS)
+    shifts_px = np.arange(_STRIPS) * 3 % _STRIPS * values.shape[1] // _STRIPS
+    return np.concatenate([np.roll(strip, by, axis=1) for strip, by in zip(strips, shifts_px, strict=True)])
 
 
 def _smoothed(values: np.ndarray, reach_px: float) -> np.ndarray:
