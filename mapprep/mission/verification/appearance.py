@@ -27,7 +27,7 @@ class _Change:
     lean_m: float  # how far roofs, trees and shadows lie from where the map has them
 
 
-_BY_DAY = _Change(lasting_contrast=7.0, replaced_share=0.3, lean_m=0.8)
+_BY_DAY = _Change(lasting_contrast=8.0, replaced_share=0.3, lean_m=0.8)
 _IN_HEAT = _Change(lasting_contrast=7.0, replaced_share=0.45, lean_m=1.0)
 _DETAIL_M = 8.0
 _PLOT_M = 20.0
