@@ -10,7 +10,7 @@ from mapprep.mission.verification.verifying import Flight, Verification
 from mapprep.mission.wording import Row, percent
 
 # Fixes in 100 frames, simulated and real, as benchmarks/prediction.py measured them (docs/verify.md).
-_MEASURED_FIXES = {Sight.DAYLIGHT: (94, 88), Sight.HEAT_BY_DAY: (100, 83), Sight.HEAT_AT_NIGHT: (68, 57)}
+_MEASURED_FIXES = {Sight.DAYLIGHT: (92, 88), Sight.HEAT_BY_DAY: (100, 83), Sight.HEAT_AT_NIGHT: (68, 57)}
 _PATCHES_LISTED = 3
 
 
