@@ -62,7 +62,7 @@ def test_the_verdict_comes_first_and_the_route_is_coloured_where_it_fails(visit,
     assert page.inner_text("body").startswith("FAIL")
     assert over_water[0].findings("gap")[0]["message"] in page.inner_text("#summary")
     assert "flatters" in page.inner_text("#notes")
-    assert (colour_at(page, (np.mean(WATER_M), 250)), colour_at(page, (300, 250))) == (NO_FIX, FIX)
+    assert (colour_at(page, (np.mean(WATER_M), 250)), colour_at(page, (275, 250))) == (NO_FIX, FIX)
     assert page.locator(".card.fix img").count() == page.locator(".card.no_fix img").count() == 3
     page.locator(".card img").first.scroll_into_view_if_needed()
     assert page.locator(".card img").first.evaluate("img => img.decode().then(() => img.naturalWidth)") > 500
