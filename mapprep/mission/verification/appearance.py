@@ -33,7 +33,7 @@ _DETAIL_M = 8.0
 _PLOT_M = 20.0
 _STRIPS = 8
 _FRESH_DETAIL = 1.5  # grey levels that even blank ground gains
-# Without the sun, heat follows moisture and mass more than colour. Set to fail as often as real frames.
+# Without the sun, heat follows moisture and mass more than colour. Fitted to real night frames.
 _NIGHT_HEAT, _NIGHT_BLOTCH_M = 18.0, 16.0  # in grey levels of the map; and the pattern's size
 
 

@@ -100,7 +100,7 @@ class Matcher:
         return inquiry
 
     def glimpse(self, picture: Picture, hints: PlaneHints) -> Inquiry:
-        """A tenth of the work of `inquire`: only the hints, this polarity, and places that stand out."""
+        """Far less work than `inquire`: only the hints, this polarity, and places that stand out."""
         inquiry = Inquiry(picture, hints)
         if close := next((each for each in rounds(hints, self._gsds_m) if not each.is_preview), None):
             hasty = replace(close, is_preview=True)

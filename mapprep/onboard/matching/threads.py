@@ -21,6 +21,8 @@ def together(first: Callable[[], Result], second: Callable[[], Other]) -> tuple[
 
 def in_halves(work: Callable[..., Result], tasks: Sequence[tuple[Any, ...]]) -> list[Result]:
     """`work(*task)` for each task, in order."""
+    if len(tasks) == 1:
+        return [work(*tasks[0])]
     middle = (len(tasks) + 1) // 2
     first, second = together(
         lambda: [work(*task) for task in tasks[:middle]], lambda: [work(*task) for task in tasks[middle:]]
