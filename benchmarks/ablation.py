@@ -16,9 +16,9 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.real_sites import Score, Shot, on_map, read_shots, run, site_map
-from mapprep.onboard.fix import Fix
-from mapprep.onboard.locator import Locator, Method
 from mapprep.onboard.matching.findings import Match
+from mapprep.onboard.navigation.fix import Fix
+from mapprep.onboard.navigation.locator import Locator, Method
 
 THERMAL = ("thermal-day", "thermal-night")
 DAYLIGHT = ("four-years-later", "town-flight")
@@ -94,7 +94,7 @@ def cell(score: Score) -> str:
 
 def lines(row: Row, pipeline: str | Path) -> Iterator[str]:
     cells, centroids = dict.fromkeys(THERMAL + DAYLIGHT, ""), dict.fromkeys(THERMAL + DAYLIGHT, "")
-    unweighted = patch("mapprep.onboard.matching.patches.certainty_of", np.ones_like)
+    unweighted = patch("mapprep.onboard.matching.measure.patches.certainty_of", np.ones_like)
     for site in row.sites:
         with site_map(site, pipeline) as stored, nullcontext() if row.weighs_uncertainty else unweighted:
             locator = Locator(stored, row.method)

@@ -113,8 +113,8 @@ def floor_cpu_s(source: Path, halos: bool) -> Counter[str]:
     from mapprep.models.dense import DenseMatcher
     from mapprep.models.envnet import EnvNetLite
     from mapprep.models.weights import load_network
-    from mapprep.onboard.matching import gradients, keypoints
     from mapprep.onboard.store.chunks import ZSTD_LEVEL
+    from mapprep.onboard.store.descriptors import gradients, keypoints
     from mapprep.onboard.store.grid import Window
     from mapprep.onboard.store.layout import LevelLayout, tiles_of_shard
     from mapprep.onboard.store.tiles import TileReader

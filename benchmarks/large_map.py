@@ -22,10 +22,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mapprep.onboard.fix import Fix
-from mapprep.onboard.flight.tracking import Tracker
 from mapprep.onboard.frames.frame import Hints, PositionPrior
-from mapprep.onboard.locator import Locator
+from mapprep.onboard.navigation.fix import Fix
+from mapprep.onboard.navigation.locator import Locator
+from mapprep.onboard.navigation.tracking import Tracker
 from mapprep.onboard.store.grid import Grid, Window
 from mapprep.onboard.store.reader import open_map
 

@@ -19,9 +19,9 @@ import rasterio
 
 from benchmarks.real_sites import DATA, PIPELINES, Shot, on_map, read_shots, site_map
 from mapprep.onboard.frames.frame import Hints, PositionPrior
-from mapprep.onboard.locator import Locator
 from mapprep.onboard.matching.findings import Match
-from mapprep.onboard.plane import ELLIPSOID
+from mapprep.onboard.navigation.locator import Locator
+from mapprep.onboard.store.plane import ELLIPSOID
 
 SITES = tuple(PIPELINES)
 Random = np.random.Generator

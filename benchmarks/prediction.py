@@ -29,7 +29,7 @@ from mapprep.mission.verification.scenery import Scenery
 from mapprep.mission.verification.simulator import SEARCH_RADIUS_M, Simulator
 from mapprep.onboard.frames import PositionPrior, load_grey, read_frames
 from mapprep.onboard.frames.camera import Camera
-from mapprep.onboard.plane import MapPlane
+from mapprep.onboard.store.plane import MapPlane
 from mapprep.onboard.store.reader import StoredMap
 
 ENOUGH_FAILURES = 8  # a site with fewer is tried again with the middle of each frame

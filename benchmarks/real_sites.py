@@ -17,11 +17,11 @@ from pathlib import Path
 import numpy as np
 
 import mapprep
-from mapprep.onboard.fix import Carried, Fix, NoFix
 from mapprep.onboard.frames import load_grey, read_frames
 from mapprep.onboard.frames.frame import Hints
-from mapprep.onboard.locator import Locator
-from mapprep.onboard.plane import ELLIPSOID
+from mapprep.onboard.navigation.fix import Carried, Fix, NoFix
+from mapprep.onboard.navigation.locator import Locator
+from mapprep.onboard.store.plane import ELLIPSOID
 from mapprep.onboard.store.reader import StoredMap
 
 DATA = Path(os.environ.get("MAPPREP_DATA", Path(__file__).parents[2] / "shared"))

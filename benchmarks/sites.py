@@ -12,9 +12,9 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.real_sites import PIPELINES, Outcome, read_shots, run, site_map
-from mapprep.onboard.fix import Fix
-from mapprep.onboard.locator import Locator
-from mapprep.onboard.plane import MapPlane
+from mapprep.onboard.navigation.fix import Fix
+from mapprep.onboard.navigation.locator import Locator
+from mapprep.onboard.store.plane import MapPlane
 from mapprep.onboard.store.reader import StoredMap
 
 SCENE_PX = 512  # the thermal maps are patchworks of scenes this large

@@ -21,7 +21,7 @@ import numpy as np
 
 import mapprep
 from benchmarks.real_sites import DATA, Score, on_map, read_shots, run
-from mapprep.onboard.fix import Fix
+from mapprep.onboard.navigation.fix import Fix
 from tests.sources.forms import FORMS, Clean, Form, open_form
 from tests.sources.pictures import compare
 from tests.sources.server import Server

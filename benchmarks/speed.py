@@ -15,8 +15,8 @@ import numpy as np
 from benchmarks.real_sites import DATA, Score, Shot, on_map, read_shots, run, site_map
 from benchmarks.tracking import sliding_track, track
 from mapprep.onboard.frames.frame import PositionPrior
-from mapprep.onboard.locator import Locator
-from mapprep.onboard.plane import ELLIPSOID
+from mapprep.onboard.navigation.locator import Locator
+from mapprep.onboard.store.plane import ELLIPSOID
 
 SITE = "four-years-later"
 TRACK_SHARE, TRACK_FRAMES = 0.9, 20  # of a view's width; at some 17 m/s

@@ -24,9 +24,9 @@ from rasterio.enums import Resampling
 from scipy.spatial.transform import Rotation
 
 import mapprep
-from mapprep.onboard.fix import Fix
+from mapprep.onboard.frames.attitude import Attitude
 from mapprep.onboard.frames.frame import Hints
-from mapprep.onboard.matching.geometry import Attitude
+from mapprep.onboard.navigation.fix import Fix
 
 FOCAL_MM, SENSOR_WIDTH_MM = 120.0, 92.16
 SAMPLES_PER_DEM_PIXEL = 4  # 6 m, which is about a frame's own pixel

@@ -14,18 +14,17 @@ import numpy as np
 import mapprep
 from benchmarks.real_sites import Shot, on_map, read_shots, run, site_map
 from benchmarks.sites import sigma_report
+from mapprep.onboard.frames.attitude import Attitude, focal_length
 from mapprep.onboard.frames.frame import Hints
 from mapprep.onboard.matching.geometry import (
-    Attitude,
     centre_of,
-    focal_length,
     frame_corners,
     ground_homography,
     similarity,
     transform,
     translation,
 )
-from mapprep.onboard.plane import ELLIPSOID
+from mapprep.onboard.store.plane import ELLIPSOID
 from mapprep.onboard.store.reader import StoredMap
 from mapprep.synthetic import Camera, Ground, as_daylight_photo, generate_landscape, render_view
 

@@ -17,9 +17,9 @@ import cv2
 import numpy as np
 
 from benchmarks.real_sites import Outcome, Score, Shot, on_map, read_shots, run, site_map
-from mapprep.onboard.flight.tracking import Tracker
-from mapprep.onboard.locator import Locator
-from mapprep.onboard.plane import ELLIPSOID
+from mapprep.onboard.navigation.locator import Locator
+from mapprep.onboard.navigation.tracking import Tracker
+from mapprep.onboard.store.plane import ELLIPSOID
 
 FRAME_S = 0.1
 WINDOW_SHARE = 0.65  # about 145 m

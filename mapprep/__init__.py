@@ -28,7 +28,7 @@ if TYPE_CHECKING:
         open_navigator,
         resolve_camera,
     )
-    from mapprep.onboard.locator import Locator
+    from mapprep.onboard.navigation.locator import Locator
     from mapprep.onboard.store.integrity import verify
     from mapprep.onboard.store.reader import open_map
     from mapprep.sources import SourceOptions
@@ -73,7 +73,7 @@ __all__ = [
 _MODULES = {
     "AreaOptions": ".area",
     "FlightOptions": ".mission.verification.conditions",
-    "Locator": ".onboard.locator",
+    "Locator": ".onboard.navigation.locator",
     "SourceOptions": ".sources",
     "build_region": ".build.region",
     "evaluate": ".mission.evaluation.evaluating",

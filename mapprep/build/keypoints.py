@@ -6,7 +6,7 @@ import numpy as np
 
 from mapprep.build.encoding import empty_shard
 from mapprep.build.patches import Patch
-from mapprep.onboard.matching import envnet, keypoints
+from mapprep.onboard.store.descriptors import envnet, keypoints
 from mapprep.onboard.store.grid import TILE_HEIGHT_PX, TILE_WIDTH_PX, tile_window
 from mapprep.onboard.store.layout import SHARD_TILES, Index, TiledArray
 from mapprep.onboard.store.metadata import GlobalRecord, Input, KeypointsRecord

@@ -8,8 +8,8 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from mapprep.onboard.errors import UsageError
-from mapprep.onboard.matching.reference import PixelLayer
 from mapprep.onboard.store.metadata import Input
+from mapprep.onboard.store.reference import PixelLayer
 
 SHIPPED = ("day", "night", "full")
 MAX_RECIPE_BYTES = 1 << 20

@@ -14,7 +14,7 @@ from mapprep.build.pixels import halve_block, image_arrays, warp_block
 from mapprep.build.runner import Runner, Task
 from mapprep.build.steps import Normalizing, Step, arrays_read, derive_block, steps_of
 from mapprep.build.terrain import Relief, terrain_block
-from mapprep.onboard.matching import gradients, keypoints
+from mapprep.onboard.store.descriptors import gradients, keypoints
 from mapprep.onboard.store.layout import Index, LevelLayout, TiledArray
 from mapprep.onboard.store.tiles import TileReader
 from mapprep.sources.warp import layers_near

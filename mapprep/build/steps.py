@@ -12,7 +12,7 @@ from mapprep.build.encoding import File, Shards, encode_shards
 from mapprep.build.keypoints import keypoint_shards
 from mapprep.build.patches import Patch, derive_shard, patches_of
 from mapprep.build.recipe import DenseStage, Recipe
-from mapprep.onboard.matching import gradients, keypoints
+from mapprep.onboard.store.descriptors import gradients, keypoints
 from mapprep.onboard.store.layout import Index, LevelLayout, TiledArray
 from mapprep.onboard.store.metadata import (
     DenseRecord,

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from rich.filesize import decimal
 
 from mapprep.mission.wording import Row
-from mapprep.onboard.calibration import Calibration
-from mapprep.onboard.cargo import package_calibration, package_camera
+from mapprep.onboard.navigation.calibration import Calibration
+from mapprep.onboard.navigation.cargo import package_calibration, package_camera
 from mapprep.onboard.store.grid import TILE_HEIGHT_PX, TILE_WIDTH_PX, Grid
 from mapprep.onboard.store.metadata import Layers, MapMetadata, SourceRecord
 

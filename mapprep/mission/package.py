@@ -15,10 +15,10 @@ from mapprep.mission.packing.contents import Contents
 from mapprep.mission.packing.corridor import Corridor
 from mapprep.mission.packing.selection import OPTIONAL, Selection, ever_smaller, needed
 from mapprep.mission.target import check_target
-from mapprep.onboard.calibration import CALIBRATION_PATH, Calibration
 from mapprep.onboard.drafts import draft_of
 from mapprep.onboard.errors import DamagedMapError, MapprepError, UsageError
 from mapprep.onboard.frames.camera import Camera
+from mapprep.onboard.navigation.calibration import CALIBRATION_PATH, Calibration
 from mapprep.onboard.store.files import REMEDY, Location, MapFiles
 from mapprep.onboard.store.integrity import OnProgress, ignore_progress, verify
 from mapprep.onboard.store.layout import CAMERA_PATH

@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .calibration import Calibration
     from .errors import DamagedMapError, MapprepError, UsageError
-    from .fix import Carried, Fix, NoFix
     from .frames import Hints, PositionPrior, load_grey
     from .frames.camera import Camera, Mount
     from .frames.camera_files import resolve_camera
-    from .locating import locate
-    from .navigator import Navigator, open_navigator
+    from .navigation.calibration import Calibration
+    from .navigation.fix import Carried, Fix, NoFix
+    from .navigation.locating import locate
+    from .navigation.navigator import Navigator, open_navigator
 else:  # hidden from type checkers, which would otherwise accept any misspelt name
 
     def __getattr__(name: str) -> object:
@@ -42,12 +42,12 @@ __all__ = [
 ]
 
 _EXPORTS = {
-    ".calibration": ("Calibration",),
+    ".navigation.calibration": ("Calibration",),
     ".errors": ("DamagedMapError", "MapprepError", "UsageError"),
-    ".fix": ("Carried", "Fix", "NoFix"),
+    ".navigation.fix": ("Carried", "Fix", "NoFix"),
     ".frames": ("Hints", "PositionPrior", "load_grey"),
     ".frames.camera": ("Camera", "Mount"),
     ".frames.camera_files": ("resolve_camera",),
-    ".locating": ("locate",),
-    ".navigator": ("Navigator", "open_navigator"),
+    ".navigation.locating": ("locate",),
+    ".navigation.navigator": ("Navigator", "open_navigator"),
 }

@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 
 import mapprep
 from mapprep.onboard import Calibration, Carried, Fix, Hints, NoFix, open_navigator, resolve_camera
-from mapprep.onboard.calibration import MapOffset, imagery_id
 from mapprep.onboard.cli.app import app
+from mapprep.onboard.navigation.calibration import MapOffset, imagery_id
 from tests.flight.simulation import HEIGHT_M, HFOV_DEG, MOUNT_PITCH_DEG, Autopilot, free_port
 from tests.flight.talking import eventually
 

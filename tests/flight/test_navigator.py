@@ -22,7 +22,7 @@ from mapprep.onboard import (
 from mapprep.onboard.flight import loop
 from mapprep.onboard.flight.feed import Shot
 from mapprep.onboard.flight.telemetry import Telemetry
-from mapprep.onboard.self_test import self_test
+from mapprep.onboard.navigation.self_test import self_test
 from mapprep.synthetic import Camera, generate_landscape, render_view
 from tests.flight.talking import attitude, heartbeat, position, tell
 from tests.mission.world import run

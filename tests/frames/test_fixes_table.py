@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from mapprep.onboard.errors import MapprepError, UsageError
-from mapprep.onboard.fix import Fix, NoFix
-from mapprep.onboard.fixes_table import LocatedFrame, check_fixes_path, write_fixes_table
 from mapprep.onboard.frames import Frame
+from mapprep.onboard.navigation.fix import Fix, NoFix
+from mapprep.onboard.navigation.fixes_table import LocatedFrame, check_fixes_path, write_fixes_table
 
 FIX = Fix(-33.123456789, 18.5, 1.234, -33.1, 18.6, 359.999, None, 57, ())
 

@@ -56,3 +56,16 @@ def test_array_code_imports_on_a_host_without_them():
     ]
     hidden = f"import sys; sys.modules.update(dict.fromkeys({['zarr', 'pyproj', *GDAL]}))"
     subprocess.run([sys.executable, "-c", f"{hidden}; import {', '.join(modules)}"], cwd=ROOT, check=True)
+
+
+def test_each_folder_of_onboard_uses_only_those_below_it():
+    layers = ["errors", "drafts", "store", "frames", "matching", "navigation", "flight", "cli"]
+    onboard = ROOT / "mapprep/onboard"
+    used = {
+        (path.relative_to(onboard).parts[0].removesuffix(".py"), name.split(".")[2])
+        for path in sources("onboard")
+        for name, absolute in imports(path)
+        if not absolute and path.parent / path.stem not in (onboard / "__init__", onboard / "__main__")
+    }
+    assert ("navigation", "matching") in used
+    assert [pair for pair in used if layers.index(pair[0]) < layers.index(pair[1])] == []

@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 
 import mapprep
-from mapprep.onboard.fix import Fix, NoFix
+from mapprep.onboard.frames.attitude import Attitude
 from mapprep.onboard.frames.frame import PositionPrior
 from mapprep.onboard.matching.findings import Refusal
 from mapprep.onboard.matching.fitting import Matches
-from mapprep.onboard.matching.geometry import Attitude, ground_homography, transform
-from mapprep.onboard.matching.guesses import PlaneHints
+from mapprep.onboard.matching.geometry import ground_homography, transform
+from mapprep.onboard.matching.hints import PlaneHints
 from mapprep.onboard.matching.pose import solve_pose
-from mapprep.onboard.matching.shortlist import ShortlistSearch
+from mapprep.onboard.matching.propose.shortlist import ShortlistSearch
+from mapprep.onboard.navigation.fix import Fix, NoFix
 from mapprep.synthetic import Ground, as_thermal_frame, generate_landscape, ground_points, render_view
 from tests.matching.flying import GSD_M, camera_at, error_m, hints_of, open_built, photo
 from tests.store.rasters import NO_NETWORKS, write_recipe

@@ -3,7 +3,7 @@ import pytest
 
 from mapprep.onboard.matching.correlation import SheetSpectrum, correlate_patches, correlate_within
 from mapprep.onboard.matching.fitting import Matches
-from mapprep.onboard.matching.guesses import PlaneHints
+from mapprep.onboard.matching.hints import PlaneHints
 from mapprep.onboard.matching.pose import _Problem
 
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import mapprep
-from mapprep.onboard.fix import Carried, Fix, NoFix
-from mapprep.onboard.flight.tracking import Tracker
 from mapprep.onboard.frames.frame import PositionPrior
 from mapprep.onboard.matching.findings import Refusal
+from mapprep.onboard.navigation.fix import Carried, Fix, NoFix
+from mapprep.onboard.navigation.tracking import Tracker
 from mapprep.synthetic import generate_landscape
 from tests.matching.flying import camera_at, error_m, hints_of, open_built, photo, with_blank_strip
 

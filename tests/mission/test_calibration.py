@@ -10,12 +10,12 @@ import mapprep
 from mapprep.mission.evaluation.calibrating import estimate_constants
 from mapprep.mission.evaluation.scoring import score
 from mapprep.mission.evaluation.truth import Truth
-from mapprep.onboard.calibration import Calibration
 from mapprep.onboard.errors import MapprepError
-from mapprep.onboard.fix import Fix
-from mapprep.onboard.fixes_table import LocatedFrame
 from mapprep.onboard.frames import Frame, Hints
-from mapprep.onboard.navigator import open_navigator
+from mapprep.onboard.navigation.calibration import Calibration
+from mapprep.onboard.navigation.fix import Fix
+from mapprep.onboard.navigation.fixes_table import LocatedFrame
+from mapprep.onboard.navigation.navigator import open_navigator
 from mapprep.sources.lonlat import GEOD
 from mapprep.synthetic import Camera, ground_points
 from tests.mission.world import run

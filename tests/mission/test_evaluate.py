@@ -9,9 +9,9 @@ from PIL import ExifTags, Image
 from mapprep.mission.evaluation.scoring import measure, score
 from mapprep.mission.evaluation.truth import Truth, truth_of
 from mapprep.onboard.errors import MapprepError
-from mapprep.onboard.fix import Carried, Fix, NoFix
-from mapprep.onboard.fixes_table import LocatedFrame
 from mapprep.onboard.frames import Frame
+from mapprep.onboard.navigation.fix import Carried, Fix, NoFix
+from mapprep.onboard.navigation.fixes_table import LocatedFrame
 from mapprep.sources.lonlat import GEOD
 from tests.mission.world import run
 

@@ -7,8 +7,8 @@ import mapprep
 from mapprep.mission.verification.appearance import Sight, changed_ground
 from mapprep.mission.verification.rating import Ground, Rater
 from mapprep.mission.verification.scenery import Scenery
-from mapprep.onboard.fix import Fix
 from mapprep.onboard.frames import Hints, PositionPrior
+from mapprep.onboard.navigation.fix import Fix
 from mapprep.synthetic import Camera, as_daylight_photo, generate_patchwork, render_view
 from tests.mission.world import HEIGHT_M, STRIPS
 

@@ -4,8 +4,8 @@ import pytest
 
 import mapprep
 from benchmarks.real_sites import read_shots, run, site_map
-from mapprep.onboard.fix import Fix
-from mapprep.onboard.plane import ELLIPSOID
+from mapprep.onboard.navigation.fix import Fix
+from mapprep.onboard.store.plane import ELLIPSOID
 
 pytestmark = pytest.mark.usefixtures("shared_data")
 

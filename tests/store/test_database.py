@@ -11,7 +11,7 @@ import xarray
 import zarr
 
 import mapprep
-from mapprep.onboard.matching import gradients, keypoints
+from mapprep.onboard.store.descriptors import gradients, keypoints
 from mapprep.onboard.store.grid import Window
 from tests.store.rasters import CRS, TRANSFORM, edit_metadata
 

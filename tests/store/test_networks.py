@@ -14,7 +14,7 @@ from mapprep.models.envnet import EnvNetArchitecture, EnvNetLite
 from mapprep.models.normalizer import Normalizer, NormalizerArchitecture
 from mapprep.models.super_resolution import SuperResolver, SuperResolverArchitecture
 from mapprep.models.weights import save_network, sha256_of
-from mapprep.onboard.matching import envnet
+from mapprep.onboard.store.descriptors import envnet
 from mapprep.onboard.store.grid import Window, tile_window
 from tests.store.rasters import digest, texture, write_raster, write_recipe
 

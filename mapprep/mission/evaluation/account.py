@@ -9,7 +9,7 @@ from mapprep.mission.evaluation.calibrating import LEAST_FRAMES, Estimate, Fligh
 from mapprep.mission.evaluation.evaluating import Evaluation
 from mapprep.mission.evaluation.scoring import ScoredFrame
 from mapprep.mission.wording import Row, percent
-from mapprep.onboard.fix import NoFix
+from mapprep.onboard.navigation.fix import NoFix
 
 NO_CALIBRATION = f"that needs {LEAST_FRAMES} fixes with the camera's true position"
 

@@ -15,11 +15,17 @@ from scipy.optimize import least_squares
 from scipy.special import stdtrit
 
 from mapprep.mission.evaluation.scoring import ScoredFrame, offsets_m
-from mapprep.onboard.calibration import MOST_OFFSET_M, MOST_TILT_DEG, Calibration, MapOffset, imagery_id
-from mapprep.onboard.fix import Fix
-from mapprep.onboard.matching.geometry import STRAIGHT_DOWN_DEG, Attitude, focal_length
-from mapprep.onboard.matching.guesses import ASSUMED_FOCAL, PlaneHints
-from mapprep.onboard.navigator import Navigator
+from mapprep.onboard.frames.attitude import STRAIGHT_DOWN_DEG, Attitude, focal_length
+from mapprep.onboard.matching.hints import ASSUMED_FOCAL, PlaneHints
+from mapprep.onboard.navigation.calibration import (
+    MOST_OFFSET_M,
+    MOST_TILT_DEG,
+    Calibration,
+    MapOffset,
+    imagery_id,
+)
+from mapprep.onboard.navigation.fix import Fix
+from mapprep.onboard.navigation.navigator import Navigator
 
 LEAST_FRAMES = 6
 

@@ -8,14 +8,14 @@ import numpy as np
 from mapprep.mission.evaluation.calibrating import FlightConstants, estimate_constants
 from mapprep.mission.evaluation.scoring import Metrics, ScoredFrame, measure, score
 from mapprep.mission.evaluation.truth import truth_of
-from mapprep.onboard.calibration import Calibration
 from mapprep.onboard.errors import UsageError
 from mapprep.onboard.frames import FrameDefaults
 from mapprep.onboard.frames.camera import Camera
 from mapprep.onboard.frames.reading import as_paths
-from mapprep.onboard.locating import Paths, frames_for, locate_frames
-from mapprep.onboard.locator import Method
-from mapprep.onboard.navigator import open_navigator
+from mapprep.onboard.navigation.calibration import Calibration
+from mapprep.onboard.navigation.locating import Paths, frames_for, locate_frames
+from mapprep.onboard.navigation.locator import Method
+from mapprep.onboard.navigation.navigator import open_navigator
 from mapprep.onboard.store.integrity import OnProgress, ignore_progress
 
 _FOLDER_TRUTH = "truth.csv"  # as a flight log has it

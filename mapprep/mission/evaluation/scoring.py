@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 
 from mapprep.mission.evaluation.truth import Truth
-from mapprep.onboard.fix import Carried, Fix, NoFix
-from mapprep.onboard.fixes_table import LocatedFrame
+from mapprep.onboard.navigation.fix import Carried, Fix, NoFix
+from mapprep.onboard.navigation.fixes_table import LocatedFrame
 from mapprep.sources.lonlat import GEOD
 
 DEFAULT_TOLERANCE_M = 30.0

@@ -8,7 +8,7 @@ from typing import Any
 from mapprep.mission.packing.corridor import Corridor
 from mapprep.mission.packing.rounding import Rounding
 from mapprep.onboard.frames.camera import Camera
-from mapprep.onboard.matching.guesses import WIDE, level_for
+from mapprep.onboard.matching.propose.guesses import WIDE, level_for
 from mapprep.onboard.store.metadata import Layers, MapMetadata
 
 # The fields of `Layers` that a package can do without.

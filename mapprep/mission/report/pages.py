@@ -21,10 +21,10 @@ from mapprep.mission.verification.documents import route_pieces
 from mapprep.mission.verification.simulator import Trial
 from mapprep.mission.verification.verifying import Verification
 from mapprep.onboard.errors import UnreadableFrameError
-from mapprep.onboard.fix import Fix, NoFix
 from mapprep.onboard.frames import FrameLoader
-from mapprep.onboard.plane import MapPlane
+from mapprep.onboard.navigation.fix import Fix, NoFix
 from mapprep.onboard.store.integrity import Integrity, OnProgress, ignore_progress
+from mapprep.onboard.store.plane import MapPlane
 from mapprep.onboard.store.reader import StoredMap, open_map
 
 MOST_FRAME_PICTURES = 1000  # about 30 kB each

@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 
 from mapprep.mission.windows import blocks_with_imagery, window_around
-from mapprep.onboard.fix import Fix
 from mapprep.onboard.matching.fitting import fit_similarity
 from mapprep.onboard.matching.geometry import frame_corners, ground_width_m, transform, translation
-from mapprep.onboard.matching.guesses import level_for
-from mapprep.onboard.plane import MapPlane
+from mapprep.onboard.matching.propose.guesses import level_for
+from mapprep.onboard.navigation.fix import Fix
+from mapprep.onboard.store.plane import MapPlane
 from mapprep.onboard.store.reader import StoredMap
 
 _MOST_MAP_PIXELS = 12e6  # of each layer; about 3 MB

@@ -12,9 +12,9 @@ from mapprep.mission.verification.conditions import Conditions
 from mapprep.mission.verification.gaps import Remedy, Stretch, find_remedy, stretches
 from mapprep.mission.verification.rating import Ground
 from mapprep.mission.verification.simulator import Simulator, Trial
-from mapprep.onboard.plane import MapPlane
 from mapprep.onboard.store.integrity import OnProgress
 from mapprep.onboard.store.metadata import MapMetadata
+from mapprep.onboard.store.plane import MapPlane
 
 # The narrowest footprint at which the matcher has been checked on real thermal frames (docs/benchmarks.md).
 VALIDATED_THERMAL_FOOTPRINT_M = 224.0

@@ -16,10 +16,10 @@ from scipy.special import expit
 from mapprep.mission.verification.scenery import Scenery
 from mapprep.onboard.matching.correlation import discount_regularity
 from mapprep.onboard.matching.descriptors import Describer, Features
-from mapprep.onboard.matching.evidence import correlations, required_strength, small_frame_margin
-from mapprep.onboard.matching.gradients import CELL_PX
-from mapprep.onboard.matching.guesses import LEAST_WIDTH_PX, MOST_WIDTH_PX, level_for
+from mapprep.onboard.matching.measure.evidence import correlations, required_strength, small_frame_margin
+from mapprep.onboard.matching.propose.guesses import LEAST_WIDTH_PX, MOST_WIDTH_PX, level_for
 from mapprep.onboard.matching.view import ALIGN_PX, Picture
+from mapprep.onboard.store.descriptors.gradients import CELL_PX
 from mapprep.onboard.store.grid import Window
 from mapprep.onboard.store.reader import StoredMap
 

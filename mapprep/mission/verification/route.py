@@ -11,8 +11,8 @@ import shapely
 
 from mapprep.area import AreaOptions, read_area
 from mapprep.onboard.errors import MapprepError
-from mapprep.onboard.plane import MapPlane
 from mapprep.onboard.store.layout import ROUTE_PATH
+from mapprep.onboard.store.plane import MapPlane
 from mapprep.onboard.store.reader import StoredMap
 
 MAX_STATIONS = 20_000

@@ -11,14 +11,14 @@ from mapprep.mission.verification.rating import Ground, Rater, Rating
 from mapprep.mission.verification.route import Station
 from mapprep.mission.verification.scenery import Scenery
 from mapprep.mission.windows import window_around
-from mapprep.onboard.fix import Fix, NoFix
+from mapprep.onboard.frames.attitude import Attitude, focal_length
 from mapprep.onboard.frames.camera import Camera, Mount
 from mapprep.onboard.frames.frame import Hints, PositionPrior
-from mapprep.onboard.locator import Locator
 from mapprep.onboard.matching.findings import Refusal
-from mapprep.onboard.matching.geometry import Attitude, focal_length
-from mapprep.onboard.matching.guesses import level_for
+from mapprep.onboard.matching.propose.guesses import level_for
 from mapprep.onboard.matching.terrain import Terrain
+from mapprep.onboard.navigation.fix import Fix, NoFix
+from mapprep.onboard.navigation.locator import Locator
 from mapprep.onboard.store.reader import StoredMap
 
 SEARCH_RADIUS_M = 200.0  # of the position prior: twice what a steady track searches

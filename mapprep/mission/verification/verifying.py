@@ -17,11 +17,11 @@ from mapprep.mission.verification.scenery import OtherImagery, Scenery
 from mapprep.mission.verification.simulator import Simulator, Trial
 from mapprep.mission.verification.survey import Survey, survey_corridor, survey_region
 from mapprep.mission.windows import window_around
-from mapprep.onboard.cargo import package_camera
 from mapprep.onboard.errors import MapprepError
-from mapprep.onboard.plane import MapPlane
+from mapprep.onboard.navigation.cargo import package_camera
 from mapprep.onboard.store.integrity import OnProgress, ignore_progress
 from mapprep.onboard.store.metadata import MapMetadata
+from mapprep.onboard.store.plane import MapPlane
 from mapprep.onboard.store.reader import StoredMap, open_map
 from mapprep.sources import SourceRecord
 

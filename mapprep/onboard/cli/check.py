@@ -13,7 +13,7 @@ from .display import progress_bars, show, show_problems, show_rows
 
 if TYPE_CHECKING:
     from ..frames.camera import Camera
-    from ..self_test import SelfTest
+    from ..navigation.self_test import SelfTest
 
 _SLOWEST_TRACKING_MS = 400  # any slower, and a position is over a second old before the next one comes
 
@@ -23,8 +23,8 @@ def check(
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Verify a package on this computer, and time the matcher on it."""
-    from ..navigator import open_navigator
-    from ..self_test import self_test
+    from ..navigation.navigator import open_navigator
+    from ..navigation.self_test import self_test
     from ..store.integrity import verify
 
     camera = test = None

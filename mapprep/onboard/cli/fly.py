@@ -57,7 +57,7 @@ def fly(
     import cv2
 
     from ..flight.loop import Flight, FlightSettings
-    from ..navigator import open_navigator
+    from ..navigation.navigator import open_navigator
 
     settings = FlightSettings(
         video=video,

@@ -13,7 +13,7 @@ from . import options
 from .display import progress_bars, show
 
 if TYPE_CHECKING:
-    from ..fixes_table import LocatedFrame
+    from ..navigation.fixes_table import LocatedFrame
 
 _REASONS_SHOWN = 3
 
@@ -33,8 +33,8 @@ def locate(
     fps: options.FpsOption = 5.0,
 ) -> None:
     """Find where each frame was taken, or say why not."""
-    from .. import locating
     from ..frames import FrameDefaults
+    from ..navigation import locating
 
     with progress_bars() as on_progress:
         located = locating.locate(
@@ -54,7 +54,7 @@ def locate(
 
 
 def _summary(located: list["LocatedFrame"]) -> Iterator[str]:
-    from ..fix import Fix
+    from ..navigation.fix import Fix
 
     sigmas_m = [row.result.sigma_m for row in located if isinstance(row.result, Fix)]
     reasons = Counter(row.reason.partition(" (")[0] for row in located if row.reason)

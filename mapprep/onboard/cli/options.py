@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 if TYPE_CHECKING:
-    from ..calibration import Calibration
     from ..frames.camera import Camera, Mount
+    from ..navigation.calibration import Calibration
 
 MapArgument = Annotated[Path, typer.Argument(metavar="MAP", help="A region or a mission package.")]
 FramesArgument = Annotated[
@@ -67,6 +67,6 @@ def mount_of(option: str | None) -> "Mount | None":
 
 
 def calibration_of(option: Path | None) -> "Calibration | None":
-    from ..calibration import Calibration
+    from ..navigation.calibration import Calibration
 
     return None if option is None else Calibration.read(option)

@@ -17,11 +17,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..fix import Carried, Fix, NoFix
-from ..fixes_table import COLUMNS, LocatedFrame, fixes_row
 from ..frames.camera import Camera
 from ..frames.frame import Frame, Hints
 from ..frames.reading import FOLDER_TABLE, TABLE_CAMERA
+from ..navigation.fix import Carried, Fix, NoFix
+from ..navigation.fixes_table import COLUMNS, LocatedFrame, fixes_row
 from .messages import Estimate
 
 LEAST_FREE_BYTES = 500_000_000  # left for the system; below this no more pictures are saved

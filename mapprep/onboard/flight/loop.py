@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import MapprepError, UnreadableFrameError, UsageError
-from ..fix import Carried, Fix, NoFix
 from ..frames.camera import Mount
 from ..frames.frame import Hints, PositionPrior
 from ..frames.picture import grey_of
-from ..navigator import Navigator
+from ..navigation.fix import Carried, Fix, NoFix
+from ..navigation.navigator import Navigator
 from .feed import Feed, Shot, is_recording
 from .link import Link
 from .log import FlightLog

@@ -6,7 +6,7 @@ from typing import Any
 
 from pymavlink.dialects.v20 import common as mavlink
 
-from ..plane import ELLIPSOID
+from ..store.plane import ELLIPSOID
 
 _ACCELERATION_SIGMA_MPS2 = 2.0
 _ALTITUDE_SIGMA_M = 5.0

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..frames.attitude import Attitude
 from ..frames.camera import Mount
 from ..frames.frame import Hints
 from ..frames.reading import with_mount_tilt
 from ..frames.table import RANGES
-from ..matching.geometry import Attitude
 from .telemetry import AircraftState
 
 TIMING_SIGMA_S = 0.05  # how well an exposure's time is known, once --latency is set

@@ -9,9 +9,9 @@ import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 from scipy.spatial.transform import Rotation
 
+from ..frames.attitude import Attitude
 from ..frames.tags import known_position
-from ..matching.geometry import Attitude
-from ..plane import ELLIPSOID
+from ..store.plane import ELLIPSOID
 from .timing import Reading, RemoteClock, Series
 
 Firmware = Literal["ardupilot", "px4"]

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from scipy.spatial.transform import Rotation
 
-from ..matching.geometry import STRAIGHT_DOWN_DEG, Attitude, focal_length
+from .attitude import STRAIGHT_DOWN_DEG, Attitude, focal_length
 
 MAX_MOUNT_TILT_DEG = 60.0
 UNMEASURED_TILT_SIGMA_DEG = 6.0  # how far an aircraft in ordinary flight is from level

@@ -22,7 +22,7 @@ class PositionPrior:
 class Hints:
     """What the aircraft knew. None means unknown, and any value may be wrong.
 
-    The angles are those of `matching.geometry.Attitude`. At pitch -90 the camera looks straight down and the
+    The angles are those of `Attitude`. At pitch -90 the camera looks straight down and the
     image's top points along `heading_deg`. Roll is about the horizontal axis along the heading, right side
     down: the aircraft's bank.
     """

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from scipy.spatial.transform import Rotation
 
-from ..matching.geometry import Attitude
+from .attitude import Attitude
 from .frame import Hints
 from .optics import horizontal_fov_deg
 from .tags import PhotoTags

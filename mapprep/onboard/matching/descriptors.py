@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from ..errors import DamagedMapError
+from ..store.descriptors.gradients import CELL_PX, describe_gradients
 from ..store.grid import Window
-from .gradients import CELL_PX, describe_gradients
+from ..store.reference import ReferenceLevel, ReferenceMap
 from .networks import Network, load_network
-from .reference import ReferenceLevel, ReferenceMap
 from .salvage import SalvagedLevel
 from .view import Picture, View
 

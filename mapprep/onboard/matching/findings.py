@@ -7,14 +7,15 @@ from enum import StrEnum
 
 import numpy as np
 
-from .alignment import Aligner, Alignment
+from ..store.reference import ReferenceMap
 from .descriptors import Describer
-from .evidence import Evidence, measure, peaks_of, small_frame_margin
 from .geometry import footprint, ground_width_m
-from .guesses import LEAST_WIDTH_PX, MOST_WIDTH_PX, PlaneHints, level_for
+from .hints import PlaneHints
+from .measure.alignment import Aligner, Alignment
+from .measure.evidence import Evidence, measure, peaks_of, small_frame_margin
 from .pose import Pose, solve_pose
-from .reference import ReferenceMap
-from .search import Candidate
+from .propose.guesses import LEAST_WIDTH_PX, MOST_WIDTH_PX, level_for
+from .propose.search import Candidate
 from .terrain import Terrain
 from .view import Picture
 

@@ -1,4 +1,4 @@
-"""Cameras and homographies.
+"""Homographies between a frame and the ground.
 
 Two coordinate systems serve all of matching:
 
@@ -8,59 +8,12 @@ Two coordinate systems serve all of matching:
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-STRAIGHT_DOWN_DEG = -90.0
+from ..frames.attitude import Attitude
+
 _STEEPEST_RAY_DEG = 70.0  # from the vertical; ground seen at a flatter angle no longer resembles a map
-
-
-@dataclass(frozen=True)
-class Attitude:
-    """Where a camera points. Roll is about the horizontal axis along the heading, right side down.
-
-    Unlike a gimbal's angles these have no singularity when looking down: there, roll is a sideways tilt.
-    """
-
-    heading_deg: float
-    pitch_deg: float = STRAIGHT_DOWN_DEG
-    roll_deg: float = 0.0
-
-    @classmethod
-    def from_rotation(cls, camera_to_plane: np.ndarray) -> "Attitude":
-        heading, left_roll, tilt = Rotation.from_matrix(camera_to_plane).as_euler("ZYX", degrees=True)
-        return cls(float(heading % 360), float(tilt + STRAIGHT_DOWN_DEG), float(-left_roll))
-
-    @classmethod
-    def from_gimbal(cls, yaw_deg: float, pitch_deg: float, roll_deg: float) -> "Attitude":
-        """From yaw, pitch and roll applied in that order, with roll about the optical axis."""
-        angles_deg = [yaw_deg, pitch_deg - STRAIGHT_DOWN_DEG, roll_deg]
-        return cls.from_rotation(Rotation.from_euler("ZXZ", angles_deg, degrees=True).as_matrix())
-
-    @property
-    def rotation(self) -> np.ndarray:
-        """Camera (right, down, forward) to plane."""
-        # Written out because a pose needs hundreds, and SciPy takes twenty times as long over each.
-        angles = np.radians([self.heading_deg, -self.roll_deg, self.pitch_deg - STRAIGHT_DOWN_DEG])
-        (cz, cy, cx), (sz, sy, sx) = np.cos(angles).tolist(), np.sin(angles).tolist()
-        return np.array(
-            [
-                [cz * cy, cz * sy * sx - sz * cx, cz * sy * cx + sz * sx],
-                [sz * cy, sz * sy * sx + cz * cx, sz * sy * cx - cz * sx],
-                [-sy, cy * sx, cy * cx],
-            ]
-        )
-
-    @property
-    def off_nadir_deg(self) -> float:
-        return math.degrees(math.acos(np.clip(self.rotation[2, 2], -1, 1)))
-
-
-def focal_length(hfov_deg: float) -> float:
-    """In image widths."""
-    return 0.5 / math.tan(math.radians(hfov_deg) / 2)
 
 
 def ground_homography(attitude: Attitude, focal: float, height_m: float) -> np.ndarray:

@@ -7,15 +7,16 @@ from typing import Literal, Protocol
 import numpy as np
 
 from ..errors import DamagedMapError
+from ..store.reference import ReferenceMap
 from .descriptors import Describer
-from .evidence import chance_peak, is_close, required_strength
 from .findings import Examiner, Finding, Match, Refusal, Refused
 from .geometry import centre_of, ground_width_m, is_same_place
-from .guesses import SCALE_KNOWN, Circle, Guess, PlaneHints, Round, every_turn, rounds
-from .reference import ReferenceMap
-from .search import Candidate, CoarseSearch, SearchResult
-from .shortlist import ShortlistSearch
-from .sparse import KeypointSearch
+from .hints import Circle, PlaneHints
+from .measure.evidence import chance_peak, is_close, required_strength
+from .propose.guesses import SCALE_KNOWN, Guess, Round, every_turn, rounds
+from .propose.search import Candidate, CoarseSearch, SearchResult
+from .propose.shortlist import ShortlistSearch
+from .propose.sparse import KeypointSearch
 from .view import Picture
 
 Method = Literal["dense", "lfe", "fim-jff"]

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from .reference import ReferenceMap
+from ..store.reference import ReferenceMap
 
 
 class Network:

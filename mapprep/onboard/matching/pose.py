@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import leastsq
 
+from ..frames.attitude import Attitude
 from .fitting import Matches, fit_similarity
-from .geometry import Attitude, transform
-from .guesses import ASSUMED_FOCAL, PlaneHints
+from .geometry import transform
+from .hints import ASSUMED_FOCAL, PlaneHints
 
 _MEASURED_TILT_SIGMA_DEG = 0.7  # a gimbal or an autopilot's attitude estimate
 _UNMEASURED_TILT_SIGMA_DEG = 6.0  # a camera meant to point down

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from ..errors import DamagedMapError
+from ..store.descriptors.gradients import CELL_PX
 from ..store.grid import TILE_HEIGHT_PX, TILE_WIDTH_PX, Window
-from .gradients import CELL_PX
-from .reference import ReferenceLevel
+from ..store.reference import ReferenceLevel
 
 
 class SalvagedLevel:

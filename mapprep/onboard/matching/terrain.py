@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..store.reference import ReferenceMap
 from .fitting import Matches
 from .geometry import frame_corners, transform
-from .guesses import PlaneHints
+from .hints import PlaneHints
 from .pose import solve_pose
-from .reference import ReferenceMap
 from .view import PlaneMapping
 
 

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from ..errors import MapprepError
-from ..matching import envnet, gradients, keypoints
-from ..matching.reference import Keypoints, PixelLayer
+from .descriptors import envnet, gradients, keypoints
 from .grid import TILE_HEIGHT_PX, TILE_WIDTH_PX, Grid, Transform, Window
 from .layout import QUANTUM, Index, LevelLayout, TiledArray
 from .metadata import DenseRecord, Layers
+from .reference import Keypoints, PixelLayer
 from .tiles import TileReader
 from .values import stored_gradients
 

@@ -17,9 +17,9 @@ from pydantic import (
 )
 
 from ..errors import MapprepError
-from ..matching.reference import PixelLayer
 from .files import MapFiles
 from .grid import Grid
+from .reference import PixelLayer
 
 FORMAT_VERSION = 1
 ROOT_DOCUMENT = "zarr.json"

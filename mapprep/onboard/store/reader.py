@@ -4,12 +4,12 @@ from typing import Self
 
 import numpy as np
 
-from ..matching.reference import DenseLayer, MatchingSetup
 from .files import Location, MapFiles
 from .grid import TILE_HEIGHT_PX, TILE_WIDTH_PX, Transform, tile_window
 from .layout import AREA_PATH, ROUTE_PATH, LevelLayout, network_path, terrain_array
 from .level import StoredLevel
 from .metadata import read_metadata
+from .reference import DenseLayer, MatchingSetup
 from .tiles import TileReader
 
 

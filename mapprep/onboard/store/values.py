@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..matching import gradients
+from .descriptors import gradients
 from .layout import QUANTUM
 
 

@@ -10,7 +10,7 @@ from torch.nn import functional
 from mapprep.models.dense import COARSE_CELL_PX, FINE_CELL_PX, DenseMatcher
 from mapprep.models.layers import luminance
 from mapprep.models.normalizer import Normalizer
-from mapprep.onboard.matching.gradients import describe_gradients
+from mapprep.onboard.store.descriptors.gradients import describe_gradients
 
 from ..correlation import PATCH_CELLS, PeakLoss, own_scores, patch_scores, peak_cells, pooled
 from ..data.pairs import FRAME_PX, MAP_PX, Pairs

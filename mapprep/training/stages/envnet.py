@@ -10,9 +10,9 @@ from torch.nn import functional
 
 from mapprep.models.envnet import EnvNetLite
 from mapprep.models.layers import luminance
-from mapprep.onboard.matching.envnet import fuse, sample_features
-from mapprep.onboard.matching.keypoints import detect_lfe
-from mapprep.onboard.matching.reference import Keypoints
+from mapprep.onboard.store.descriptors.envnet import fuse, sample_features
+from mapprep.onboard.store.descriptors.keypoints import detect_lfe
+from mapprep.onboard.store.reference import Keypoints
 
 from ..data.pairs import FRAME_PX, MAP_PX, Pairs
 from ..data.pictures import eight_bits

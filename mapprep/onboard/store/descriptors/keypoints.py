@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from .reference import Keypoints
+from ..reference import Keypoints
 
 VERSION = 1  # stored in every map; raise it whenever the values change
 HALO_PX = 64

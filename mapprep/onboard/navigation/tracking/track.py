@@ -8,9 +8,10 @@ import numpy as np
 
 from ...matching.findings import Finding
 from ...matching.geometry import centre_of, ground_width_m, transform, translation
-from ...matching.guesses import ASSUMED_FOCAL, Circle, PlaneHints, hinted_widths_m
+from ...matching.hints import ASSUMED_FOCAL, Circle, PlaneHints
 from ...matching.pose import Pose
-from ...matching.search import Candidate
+from ...matching.propose.guesses import hinted_widths_m
+from ...matching.propose.search import Candidate
 from ...matching.view import Picture
 from .odometry import Motion
 

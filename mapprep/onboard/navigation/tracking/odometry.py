@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ...matching.geometry import similarity, transform
-from ...matching.guesses import ASSUMED_FOCAL, PlaneHints
+from ...matching.hints import ASSUMED_FOCAL, PlaneHints
 
 _WIDTH_PX = 256
 _CORNERS = 120

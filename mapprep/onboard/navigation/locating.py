@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ..errors import UnreadableFrameError
+from ..frames import Frame, FrameDefaults, FrameLoader, read_frames
+from ..frames.camera import Camera
+from ..frames.reading import as_paths
 from .calibration import Calibration
-from .errors import UnreadableFrameError
 from .fix import NoFix
 from .fixes_table import LocatedFrame, check_fixes_path, write_fixes_table
-from .frames import Frame, FrameDefaults, FrameLoader, read_frames
-from .frames.camera import Camera
-from .frames.reading import as_paths
 from .locator import Method
 from .navigator import Navigator, open_navigator
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..store.grid import Window
-from .descriptors import FINE_CELL_PX, Describer, Features
-from .fitting import Matches, fit_similarity, ransac
-from .geometry import similarity, transform, translation
+from ...store.grid import Window
+from ...store.reference import PixelLayer, ReferenceLevel
+from ..descriptors import FINE_CELL_PX, Describer, Features
+from ..fitting import Matches, fit_similarity, ransac
+from ..geometry import similarity, transform, translation
+from ..threads import together
+from ..view import ALIGN_PX, Picture, PlaneMapping, View
 from .patches import PatchScores, score_patches
-from .reference import PixelLayer, ReferenceLevel
-from .threads import together
-from .view import ALIGN_PX, Picture, PlaneMapping, View
 
 SEARCH_RADIUS_CELLS = 8
 INLIER_CELLS = 1.25

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from .drafts import check_writable, draft_of
-from .errors import UsageError
+from ..drafts import check_writable, draft_of
+from ..errors import UsageError
+from ..frames.frame import Frame
 from .fix import Carried, Fix, NoFix
-from .frames.frame import Frame
 
 COLUMNS = (
     *("file", "status", "lat", "lon", "sigma_m", "centre_lat", "centre_lon"),

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .geometry import centre_of, is_same_place
-from .guesses import Circle, Guess, Spread
+from ..geometry import centre_of, is_same_place
+from ..hints import Circle
+from ..view import Picture
+from .guesses import Guess, Spread
 from .search import Candidate, CoarseSearch, SearchResult
-from .view import Picture
 
 _GLANCE_WIDTH_PX = 40
 _GLANCE_REACH = 0.75  # of a spread's outermost steps: so coarse a view forgives the rest

@@ -7,15 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from ...errors import DamagedMapError
-from ...fix import Carried, Fix, NoFix
 from ...frames.frame import Hints
-from ...locator import Locator
-from ...matching.evidence import is_close
 from ...matching.findings import Finding, Match, Refusal, Refused
 from ...matching.geometry import is_same_place, similarity
-from ...matching.guesses import PlaneHints
+from ...matching.hints import PlaneHints
 from ...matching.matcher import Inquiry
+from ...matching.measure.evidence import is_close
 from ...matching.view import Picture
+from ..fix import Carried, Fix, NoFix
+from ..locator import Locator
 from .lead import WORTH_FOLLOWING, Lead
 from .odometry import Odometer
 from .track import Track

@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .correlation import correlate_patches
-from .descriptors import Features
-from .fitting import Matches
-from .geometry import similarity, transform, translation
+from ..correlation import correlate_patches
+from ..descriptors import Features
+from ..fitting import Matches
+from ..geometry import similarity, transform, translation
 
 _LEAST_VALID_SHARE = 0.6
 _POOLED_STEPS = np.arange(-3, 4)

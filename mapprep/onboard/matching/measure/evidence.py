@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from ...store.descriptors.gradients import CELL_PX
+from ...store.reference import ReferenceLevel
+from ..correlation import correlate_within, discount_regularity
+from ..descriptors import Describer, Features
+from ..threads import together
+from ..view import Picture
 from .alignment import Alignment
-from .correlation import correlate_within, discount_regularity
-from .descriptors import Describer, Features
-from .gradients import CELL_PX
-from .reference import ReferenceLevel
-from .threads import together
-from .view import Picture
 
 _SURROUND_CELLS = 32
 _PEAK_RADIUS_CELLS = 3

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from ..frames.attitude import focal_length
+from ..frames.frame import Hints
+from ..store.grid import TILE_HEIGHT_PX, TILE_WIDTH_PX, Window
+from ..store.level import StoredLevel
 from .fix import Fix
-from .frames.frame import Hints
-from .matching.geometry import focal_length
 from .navigator import Navigator
-from .store.grid import TILE_HEIGHT_PX, TILE_WIDTH_PX, Window
-from .store.level import StoredLevel
 
 _PLACES = 3
 _TILES_COMPARED = 40

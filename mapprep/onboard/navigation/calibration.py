@@ -11,12 +11,12 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pyproj import Transformer
 
-from .errors import MapprepError
+from ..errors import MapprepError
+from ..frames.attitude import STRAIGHT_DOWN_DEG, Attitude, focal_length
+from ..frames.frame import Hints
+from ..store.metadata import MapMetadata
+from ..store.plane import ELLIPSOID
 from .fix import Fix
-from .frames.frame import Hints
-from .matching.geometry import STRAIGHT_DOWN_DEG, Attitude, focal_length
-from .plane import ELLIPSOID
-from .store.metadata import MapMetadata
 
 CALIBRATION_PATH = "calibration.json"  # inside a package
 MOST_OFFSET_M = 200.0

@@ -4,16 +4,17 @@ import math
 
 import numpy as np
 
-from .errors import DamagedMapError
+from ..errors import DamagedMapError
+from ..frames.attitude import focal_length
+from ..frames.frame import Hints
+from ..matching.findings import Match, Refused
+from ..matching.geometry import centre_of, footprint
+from ..matching.hints import Circle, PlaneHints
+from ..matching.matcher import Matcher, Method
+from ..matching.terrain import Terrain
+from ..store.plane import MapPlane
+from ..store.reference import ReferenceMap
 from .fix import Fix, NoFix
-from .frames.frame import Hints
-from .matching.findings import Match, Refused
-from .matching.geometry import centre_of, focal_length, footprint
-from .matching.guesses import Circle, PlaneHints
-from .matching.matcher import Matcher, Method
-from .matching.reference import ReferenceMap
-from .matching.terrain import Terrain
-from .plane import MapPlane
 
 __all__ = ["Locator", "Method"]
 

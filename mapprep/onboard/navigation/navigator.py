@@ -9,19 +9,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..errors import DamagedMapError, UnreadableFrameError, UsageError
+from ..frames.camera import Camera
+from ..frames.frame import Hints
+from ..frames.freezing import FROZEN_REASON, FreezeDetector
+from ..frames.picture import grey_of
+from ..frames.reading import with_mount_tilt
+from ..frames.undistortion import undistort
+from ..store.reader import StoredMap, open_map
 from .calibration import Calibration
 from .cargo import package_calibration, package_camera
-from .errors import DamagedMapError, UnreadableFrameError, UsageError
 from .fix import Carried, Fix, NoFix
-from .flight.tracking import Tracker
-from .frames.camera import Camera
-from .frames.frame import Hints
-from .frames.freezing import FROZEN_REASON, FreezeDetector
-from .frames.picture import grey_of
-from .frames.reading import with_mount_tilt
-from .frames.undistortion import undistort
 from .locator import Locator, Method
-from .store.reader import StoredMap, open_map
+from .tracking import Tracker
 
 _log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...matching.findings import Examiner, Finding
 from ...matching.geometry import footprint
-from ...matching.guesses import PlaneHints
+from ...matching.hints import PlaneHints
 from ...matching.view import Picture
 from .track import Track
 

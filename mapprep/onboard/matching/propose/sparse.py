@@ -6,16 +6,17 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..errors import MapprepError
-from .envnet import fuse, sample_features
-from .fitting import Matches, ransac
-from .geometry import transform
-from .guesses import Circle, Guess, level_for
-from .keypoints import detect_lfe
-from .networks import load_network
-from .reference import ReferenceMap
+from ...errors import MapprepError
+from ...store.descriptors.envnet import fuse, sample_features
+from ...store.descriptors.keypoints import detect_lfe
+from ...store.reference import ReferenceMap
+from ..fitting import Matches, ransac
+from ..geometry import transform
+from ..hints import Circle
+from ..networks import load_network
+from ..view import Picture
+from .guesses import Guess, level_for
 from .search import Candidate, SearchResult
-from .view import Picture
 
 RATIO = 0.64  # FIM-JFF's values, like the branching below
 _KMEANS_TREE = {"algorithm": 2, "branching": 32}

@@ -10,18 +10,19 @@ import cv2
 import numpy as np
 from cachetools import LRUCache
 
-from ..errors import DamagedMapError
-from ..store.grid import Window
-from .correlation import SheetSpectrum, discount_regularity
-from .descriptors import Describer
-from .fitting import Matches
-from .geometry import similarity, translation
-from .gradients import CELL_PX
-from .guesses import Circle, Guess, level_for
-from .reference import ReferenceLevel
-from .salvage import SalvagedLevel
-from .threads import in_halves, together
-from .view import Picture
+from ...errors import DamagedMapError
+from ...store.descriptors.gradients import CELL_PX
+from ...store.grid import Window
+from ...store.reference import ReferenceLevel
+from ..correlation import SheetSpectrum, discount_regularity
+from ..descriptors import Describer
+from ..fitting import Matches
+from ..geometry import similarity, translation
+from ..hints import Circle
+from ..salvage import SalvagedLevel
+from ..threads import in_halves, together
+from ..view import Picture
+from .guesses import Guess, level_for
 
 _WHOLE_CELLS = 250_000  # a larger area is searched a sheet at a time, so memory does not grow with it
 _SHEET_CELLS = 320

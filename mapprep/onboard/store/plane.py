@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pyproj import Geod, Transformer
 
-from .store.grid import Grid
+from .grid import Grid
 
 ELLIPSOID = Geod(ellps="WGS84")
 

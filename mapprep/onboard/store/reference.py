@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-from ..store.grid import Grid, Window
+from .grid import Grid, Window
 
 PixelLayer = Literal["image", "normalized", "super_resolved"]
 

@@ -2,10 +2,10 @@
 
 from pydantic import ValidationError
 
+from ..frames.camera import Camera
+from ..store.layout import CAMERA_PATH
+from ..store.reader import StoredMap
 from .calibration import CALIBRATION_PATH, Calibration
-from .frames.camera import Camera
-from .store.layout import CAMERA_PATH
-from .store.reader import StoredMap
 
 
 def package_camera(stored: StoredMap) -> Camera | None:

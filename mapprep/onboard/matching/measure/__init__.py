@@ -1,0 +1,1 @@
+"""The second step: how well does the frame fit one place? Nothing here accepts or refuses."""

@@ -1,0 +1,1 @@
+"""The first step: where on the map might this frame lie?"""
