@@ -16,7 +16,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.real_sites import Score, Shot, on_map, read_shots, run, site_map
-from mapprep.onboard.matching.findings import Match
+from mapprep.onboard.matching.decide import Match
 from mapprep.onboard.navigation.fix import Fix
 from mapprep.onboard.navigation.locator import Locator, Method
 
@@ -75,7 +75,7 @@ def at_centroid(locator: Locator, score: Score) -> Score:
     def moved(shot: Shot, fix: Fix) -> Fix:
         match = locator.match(shot.grey, shot.hints, trust_hints=True)
         assert isinstance(match, Match)
-        keypoints = match.finding.candidate.keypoints or match.alignment.inliers
+        keypoints = match.measurement.candidate.keypoints or match.placement.alignment.inliers
         lon_deg, lat_deg = locator.plane.to_lon_lat(keypoints.target.mean(axis=0))
         return replace(fix, lon_deg=lon_deg, lat_deg=lat_deg)
 

@@ -19,7 +19,8 @@ import rasterio
 
 from benchmarks.real_sites import DATA, PIPELINES, Shot, on_map, read_shots, site_map
 from mapprep.onboard.frames.frame import Hints, PositionPrior
-from mapprep.onboard.matching.findings import Match
+from mapprep.onboard.matching.decide import Match
+from mapprep.onboard.matching.policy import POLICY
 from mapprep.onboard.navigation.locator import Locator
 from mapprep.onboard.store.plane import ELLIPSOID
 
@@ -148,13 +149,13 @@ def main() -> None:
                 if isinstance(result, Match):
                     fixes += 1
                     print(
-                        f"WRONG FIX: trial {number}, {shot.name} on {site}, {result.finding.evidence}",
+                        f"WRONG FIX: trial {number}, {shot.name} on {site}, {result.measurement.evidence}",
                         flush=True,
                     )
                 else:
                     reasons[result.reason.name] += 1
-                    if result.best and result.best.margin > -0.3:
-                        verdict = f"{result.reason.name}, margin {result.best.margin:.1f}"
+                    if result.best and POLICY.margin(result.best) > -0.3:
+                        verdict = f"{result.reason.name}, margin {POLICY.margin(result.best):.1f}"
                         print(f"close: trial {number}, {shot.name} on {site}, {verdict}", flush=True)
     print(f"{fixes} fixes in {kinds.total()} trials\nkinds: {dict(kinds)}\nrefusals: {dict(reasons)}")
     raise SystemExit(fixes > 0)

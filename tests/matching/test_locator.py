@@ -8,11 +8,13 @@ import pytest
 import mapprep
 from mapprep.onboard.frames.attitude import Attitude
 from mapprep.onboard.frames.frame import PositionPrior
-from mapprep.onboard.matching.findings import Refusal
+from mapprep.onboard.matching.decide import Refusal
 from mapprep.onboard.matching.fitting import Matches
 from mapprep.onboard.matching.geometry import ground_homography, transform
 from mapprep.onboard.matching.hints import PlaneHints
+from mapprep.onboard.matching.policy import POLICY
 from mapprep.onboard.matching.pose import solve_pose
+from mapprep.onboard.matching.propose.search import CoarseSearch
 from mapprep.onboard.matching.propose.shortlist import ShortlistSearch
 from mapprep.onboard.navigation.fix import Fix, NoFix
 from mapprep.synthetic import Ground, as_thermal_frame, generate_landscape, ground_points, render_view
@@ -75,15 +77,15 @@ def test_a_shortlist_finds_the_same_place_and_earns_no_lower_bar(ground, locator
     camera = camera_at(ground, 220, 200, heading_deg=40)
     grey, hints = photo(ground, camera), hints_of(camera, heading_deg=heading_deg)
     full = locator.match(grey, hints)
-    monkeypatch.setattr("mapprep.onboard.matching.matcher._LARGE_CELLS", 0)
-    monkeypatch.setattr("mapprep.onboard.matching.matcher._MOST_CELLS", 0)
+    monkeypatch.setattr(CoarseSearch, "cost_cells", lambda *arguments: math.inf)
     with mock.patch.object(
         ShortlistSearch, "search", autospec=True, side_effect=ShortlistSearch.search
     ) as used:
         shortlisted = locator.match(grey, hints)
     assert used.called
-    assert shortlisted.pose.position_m == pytest.approx(full.pose.position_m, abs=1)
-    assert shortlisted.finding.required == pytest.approx(full.finding.required, abs=0.05)
+    assert shortlisted.placement.pose.position_m == pytest.approx(full.placement.pose.position_m, abs=1)
+    bars = [POLICY.chance_peak(match.measurement.positions_tried) for match in (shortlisted, full)]
+    assert bars[0] == pytest.approx(bars[1], abs=0.05)
 
 
 def test_trusted_hints_are_not_doubted(ground, locator):

@@ -6,7 +6,7 @@ import pytest
 
 import mapprep
 from mapprep.onboard.frames.frame import PositionPrior
-from mapprep.onboard.matching.findings import Refusal
+from mapprep.onboard.matching.decide import Refusal
 from mapprep.onboard.navigation.fix import Carried, Fix, NoFix
 from mapprep.onboard.navigation.tracking import Tracker
 from mapprep.synthetic import generate_landscape

@@ -16,7 +16,8 @@ from scipy.special import expit
 from mapprep.mission.verification.scenery import Scenery
 from mapprep.onboard.matching.correlation import discount_regularity
 from mapprep.onboard.matching.descriptors import Describer, Features
-from mapprep.onboard.matching.measure.evidence import correlations, required_strength, small_frame_margin
+from mapprep.onboard.matching.measure.evidence import correlations
+from mapprep.onboard.matching.policy import POLICY
 from mapprep.onboard.matching.propose.guesses import LEAST_WIDTH_PX, MOST_WIDTH_PX, level_for
 from mapprep.onboard.matching.view import ALIGN_PX, Picture
 from mapprep.onboard.store.descriptors.gradients import CELL_PX
@@ -28,7 +29,6 @@ _LEAST_COVERED_AROUND = 0.5  # likewise, if there is none under the frame's cent
 _SURROUND_CELLS = 40
 _SHIFTS = np.arange(-_SURROUND_CELLS, _SURROUND_CELLS + 1)
 _NEAR = np.hypot(_SHIFTS[:, None], _SHIFTS) <= 3  # imagery of another date may be off by this many cells
-_EVEN_STRENGTH = required_strength(0)  # the matcher's bar in a narrow search: half the frames pass it
 _STRENGTH_SPREAD = 0.15  # as a share: how much real frames of like ground differ
 _GOOD, _FAIR = 0.8, 0.4
 _REPEAT_SHARE = 0.7  # of the correlation at the true place
@@ -98,7 +98,7 @@ class Rater:
         strength, frame = max(((_strength(frame, ground), frame) for frame in frames), key=itemgetter(0))
         # The window is rounded to the networks' sizes, and strength grows as the root of the area.
         strength *= math.sqrt(sides_px.prod() / size.prod())
-        even = _EVEN_STRENGTH + small_frame_margin(sides_px.prod() * covered.mean())
+        even = POLICY.bar(1, sides_px.prod() * covered.mean())  # in a narrow search; half the frames pass it
         chance = float(expit(math.log(max(strength, 1e-3) / even) / _STRENGTH_SPREAD))
         if chance >= _GOOD:
             return Rating(chance, Ground.GOOD)

@@ -14,7 +14,7 @@ from mapprep.mission.windows import window_around
 from mapprep.onboard.frames.attitude import Attitude, focal_length
 from mapprep.onboard.frames.camera import Camera, Mount
 from mapprep.onboard.frames.frame import Hints, PositionPrior
-from mapprep.onboard.matching.findings import Refusal
+from mapprep.onboard.matching.decide import Refusal
 from mapprep.onboard.matching.propose.guesses import level_for
 from mapprep.onboard.matching.terrain import Terrain
 from mapprep.onboard.navigation.fix import Fix, NoFix

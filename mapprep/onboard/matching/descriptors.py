@@ -10,8 +10,8 @@ from ..errors import DamagedMapError
 from ..store.descriptors.gradients import CELL_PX, describe_gradients
 from ..store.grid import Window
 from ..store.reference import ReferenceLevel, ReferenceMap
+from ..store.salvage import SalvagedLevel
 from .networks import Network, load_network
-from .salvage import SalvagedLevel
 from .view import Picture, View
 
 FINE_CELL_PX = 2

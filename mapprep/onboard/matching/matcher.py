@@ -1,206 +1,193 @@
-"""Searching in widening rounds, checking the best places, and deciding whether one of them is certain."""
+"""One frame against the map: propose places pass by pass, measure the best of them, and decide."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, Protocol
-
-import numpy as np
+from typing import Literal
 
 from ..errors import DamagedMapError
 from ..store.reference import ReferenceMap
+from .decide import Expectation, Inquiry, Match, Refused, decide
 from .descriptors import Describer
-from .findings import Examiner, Finding, Match, Refusal, Refused
 from .geometry import centre_of, ground_width_m, is_same_place
 from .hints import Circle, PlaneHints
-from .measure.evidence import chance_peak, is_close, required_strength
-from .propose.guesses import SCALE_KNOWN, Guess, Round, every_turn, rounds
-from .propose.search import Candidate, CoarseSearch, SearchResult
+from .measure.measurer import Measurement, Measurer
+from .policy import POLICY, Policy
+from .propose.candidates import Candidate, Search
+from .propose.guesses import EVERY_HEADING_DEG, Guess, guesses_at
+from .propose.passes import CHALLENGE, LARGE_CELLS, MOST_CELLS, Pass, Polarities, glimpse_for, passes_for
+from .propose.search import CoarseSearch
 from .propose.shortlist import ShortlistSearch
 from .propose.sparse import KeypointSearch
 from .view import Picture
 
 Method = Literal["dense", "lfe", "fim-jff"]
 
+# These ration the work of measuring. What is accepted is for the policy to say.
 _CHECKS_ON_LARGE_MAP = 10
 _WORTH_CHECKING_SHARE = 0.65  # of the best coarse score
 _STANDS_OUT_SHARE = 0.95  # of the best coarse score that chance would give
 _RIVAL_SHARE = 0.75  # of the best coarse score
-_LARGE_CELLS = 1e6
-_MOST_CELLS = 12e6  # some ten seconds; beyond it a round is shortlisted, or left out if another has run
 _CHALLENGE_WIDTHS, _NEAR_CHALLENGE_WIDTHS = 12.0, 1.0
-_BEYOND_SYMMETRY = 16.0  # a strength that the mirror image of a symmetric building does not reach
-
-
-class Search(Protocol):
-    def search(
-        self, pictures: Sequence[Picture], guesses: Sequence[Guess], prior: Circle | None
-    ) -> SearchResult: ...
 
 
 @dataclass
-class Inquiry:
-    """What has been tried and found for one picture."""
-
-    picture: Picture
+class _Progress:
     hints: PlaneHints
     positions_tried: float = 0.0
     searched: bool = False
-    cut_short: bool = False
     damage: DamagedMapError | None = None
-    checked: list[tuple[bool, np.ndarray]] = field(default_factory=list)  # polarity and place
-    findings: list[Finding] = field(default_factory=list)
-
-    @property
-    def best(self) -> Finding | None:
-        return max(self.findings, key=lambda finding: finding.margin, default=None)
-
-    @property
-    def is_decided(self) -> bool:
-        return any(finding.evidence.is_decisive for finding in self.findings)
+    measurements: list[Measurement] = field(default_factory=list)
+    unaligned: list[Candidate] = field(default_factory=list)
 
     def has_checked(self, candidate: Candidate) -> bool:
+        checked = [(one.picture, one.frame_to_plane) for one in self.unaligned]
+        for found in self.measurements:
+            checked += [(found.picture, one.frame_to_plane) for one in (found.candidate, found.alignment)]
         return any(
-            inverted == candidate.picture.is_inverted and is_same_place(candidate.frame_to_plane, place)
-            for inverted, place in self.checked
+            picture.is_inverted == candidate.picture.is_inverted
+            and is_same_place(candidate.frame_to_plane, place)
+            for picture, place in checked
         )
 
 
 class Matcher:
-    def __init__(self, reference: ReferenceMap, method: Method = "dense") -> None:
+    def __init__(self, reference: ReferenceMap, method: Method = "dense", policy: Policy = POLICY) -> None:
+        self.policy = policy
         self._gsds_m = [level.grid.gsd_m for level in reference.levels]
         self._describer = Describer(reference)
-        self.examiner = Examiner(reference, self._describer)
-        self._dense = CoarseSearch(reference.levels, self._describer)
-        self._shortlist = ShortlistSearch(self._dense)
-        # Keypoints only propose places: every method's proposal must pass the same checks.
+        self.measurer = Measurer(reference, self._describer)
+        self.dense = CoarseSearch(reference.levels, self._describer)
+        self._shortlist = ShortlistSearch(self.dense)
         self._search: Search = (
-            self._dense if method == "dense" else KeypointSearch(reference, method == "fim-jff")
+            self.dense if method == "dense" else KeypointSearch(reference, method == "fim-jff")
         )
 
-    def match(self, grey: np.ndarray, hints: PlaneHints, trust_hints: bool = False) -> Match | Refused:
-        """`grey` is (h, w), of any range and either polarity."""
-        return self.decide(self.inquire(Picture(grey), hints, trust_hints))
+    def match(self, picture: Picture, hints: PlaneHints, trust_hints: bool = False) -> Match | Refused:
+        return self.conclude(self.inquire(picture, hints, trust_hints), hints)
 
     def inquire(self, picture: Picture, hints: PlaneHints, trust_hints: bool = False) -> Inquiry:
-        """Searches until a place is strong enough or the rounds run out; raises if damage may be why."""
-        inquiry = Inquiry(picture, hints)
-        for current in () if picture.is_blank else rounds(hints, self._gsds_m):
-            if current.doubts_hints and trust_hints:
+        """Searches until a place is strong enough or the passes run out; raises if damage may be why."""
+        if picture.is_blank:
+            return Inquiry(is_blank=True)
+        progress, cut_short = _Progress(hints), False
+        passes = [row for row in passes_for(hints) if not (trust_hints and row.doubts_hints)]
+        batches = ((row, one) for row in passes for one in row.guesses(hints, self._gsds_m, row.spread))
+        for row, guesses in batches:
+            search, cost_cells = self._search, self.dense.cost_cells(guesses, hints.prior)
+            cut_short |= cost_cells > MOST_CELLS
+            if search is self.dense and cost_cells > row.shortlist_cells:
+                search, cost_cells = self._shortlist, self._shortlist.cost_cells(guesses, hints.prior)
+            if progress.searched and cost_cells > MOST_CELLS:
                 continue
-            search, cost_cells = self._search, self._dense.cost_cells(current.guesses, hints.prior)
-            inquiry.cut_short |= cost_cells > _MOST_CELLS
-            if search is self._dense and cost_cells > (_LARGE_CELLS if current.is_preview else _MOST_CELLS):
-                search, cost_cells = self._shortlist, self._shortlist.cost_cells(current.guesses, hints.prior)
-            if inquiry.searched and cost_cells > _MOST_CELLS:
-                continue
-            self._explore(inquiry, search, current, hints.prior)
-            if inquiry.is_decided or (not current.is_preview and inquiry.best and inquiry.best.margin >= 0):
+            self._explore(progress, picture, search, row, guesses, hints.prior)
+            if self._is_decided(progress) or (row.is_final and self._passes(progress)):
                 break
-        if inquiry.damage and not (inquiry.best and inquiry.best.margin >= 0):
-            raise DamagedMapError(str(inquiry.damage))
-        return inquiry
+        if progress.damage and not self._passes(progress):
+            raise DamagedMapError(str(progress.damage))
+        return Inquiry(tuple(progress.measurements), False, progress.searched, cut_short, hints.prior)
 
     def glimpse(self, picture: Picture, hints: PlaneHints) -> Inquiry:
-        """Far less work than `inquire`: only the hints, this polarity, and places that stand out."""
-        inquiry = Inquiry(picture, hints)
-        if close := next((each for each in rounds(hints, self._gsds_m) if not each.is_preview), None):
-            hasty = replace(close, is_preview=True)
-            self._explore(inquiry, self._dense, hasty, hints.prior, picture.is_inverted)
-        return inquiry
+        progress, row = _Progress(hints), glimpse_for(hints)
+        for guesses in row.guesses(hints, self._gsds_m, row.spread)[:1]:
+            self._explore(progress, picture, self.dense, row, guesses, hints.prior)
+        return Inquiry(tuple(progress.measurements), searched=progress.searched, prior=hints.prior)
 
-    def decide(self, inquiry: Inquiry) -> Match | Refused:
-        if inquiry.picture.is_blank:
-            return Refused(Refusal.BLANK)
-        if not inquiry.searched:
-            return Refused(Refusal.NOTHING_SEARCHED)
-        if not inquiry.best or inquiry.best.margin < 0:
-            return Refused(Refusal.TOO_LARGE if inquiry.cut_short else Refusal.WEAK, inquiry.best)
-        if objection := self.challenge(inquiry):
-            return Refused(objection, inquiry.best)
-        return self.examiner.conclude(self.examiner.at_best_tilt(inquiry.best, inquiry.hints), inquiry.hints)
+    def follow(self, candidate: Candidate, hints: PlaneHints, expected: Expectation) -> Inquiry:
+        """A predicted place, measured without a search."""
+        found = self.measure(candidate, hints, 0)
+        if found and self.policy.margin(found) < 0 and self.policy.is_open(found):
+            found = self.measurer.at_every_scale(found)
+        return Inquiry((found,) if found else (), expected=expected)
 
-    def challenge(self, inquiry: Inquiry) -> Refusal | None:
-        """Looks for a better explanation than the best finding, at other turns and mirrored."""
-        first = inquiry.best
-        assert first
-        if first.evidence.strength < _BEYOND_SYMMETRY and self._fits_better_mirrored(inquiry, first):
-            return Refusal.MIRRORED
-        best = inquiry.best or first
-        is_overtaken = not is_same_place(best.alignment.frame_to_plane, first.alignment.frame_to_plane)
-        if is_overtaken or best.evidence.repeats or _has_rival(best, inquiry.findings):
-            return Refusal.AMBIGUOUS
-        return None
+    def measure(self, candidate: Candidate, hints: PlaneHints, positions_tried: float) -> Measurement | None:
+        found = self.measurer.measure(candidate, hints, positions_tried)
+        return found if found and found.evidence.overlap >= self.policy.least_overlap else None
 
-    def _fits_better_mirrored(self, inquiry: Inquiry, found: Finding) -> bool:
+    def conclude(self, inquiry: Inquiry, hints: PlaneHints) -> Match | Refused:
+        """Measures what only a passing place needs, and decides."""
+        if best := inquiry.passing(self.policy):
+            inquiry = replace(inquiry, placement=self.measurer.place(best, hints))
+            if best.positions_tried and self.policy.strength(best.evidence) < self.policy.beyond_symmetry:
+                inquiry = self._challenged(inquiry, best, hints)
+        return decide(inquiry, self.policy)
+
+    def _challenged(self, inquiry: Inquiry, best: Measurement, hints: PlaneHints) -> Inquiry:
         """Built ground is often symmetric, so a turned or flipped frame can half fit a wrong place."""
-        place = found.alignment.frame_to_plane
-        turns = replace(every_turn(inquiry.hints, ground_width_m(place), SCALE_KNOWN), doubts_hints=True)
-        area = inquiry.hints.prior
-        if is_decisive := found.evidence.is_decisive:  # only the ground's own symmetry fits so well
-            area = Circle(tuple(centre_of(place)), _NEAR_CHALLENGE_WIDTHS * ground_width_m(place))
-        elif self._dense.cost_cells(turns.guesses, area) > _LARGE_CELLS:
-            area = Circle(tuple(centre_of(place)), _CHALLENGE_WIDTHS * ground_width_m(place))
-        mirrored = Inquiry(inquiry.picture.mirrored(), inquiry.hints)
-        for each in [mirrored] if is_decisive else [inquiry, mirrored]:
-            self._explore(each, self._dense, turns, area, found.picture.is_inverted)
-        strongest = max(finding.evidence.strength for finding in inquiry.findings)
-        return any(other.evidence.strength > strongest for other in mirrored.findings)
+        centre_m, width_m = (
+            centre_of(best.alignment.frame_to_plane),
+            ground_width_m(best.alignment.frame_to_plane),
+        )
+        guesses, area = guesses_at(hints, EVERY_HEADING_DEG, [width_m], CHALLENGE.spread), inquiry.prior
+        if is_decisive := self.policy.is_decisive(best):  # only the ground's own symmetry fits so well
+            area = Circle(tuple(centre_m), _NEAR_CHALLENGE_WIDTHS * width_m)
+        elif self.dense.cost_cells(guesses, area) > LARGE_CELLS:
+            area = Circle(tuple(centre_m), _CHALLENGE_WIDTHS * width_m)
+        turned = _Progress(hints, best.positions_tried, measurements=list(inquiry.measurements))
+        if not is_decisive:
+            self._explore(turned, best.picture, self.dense, CHALLENGE, guesses, area)
+        mirrored = _Progress(hints)
+        self._explore(mirrored, best.picture.mirrored(), self.dense, CHALLENGE, guesses, area)
+        others = turned.measurements[len(inquiry.measurements) :]
+        return replace(inquiry, turned=tuple(others), mirrored=tuple(mirrored.measurements))
 
     def _explore(
         self,
-        inquiry: Inquiry,
+        progress: _Progress,
+        picture: Picture,
         search: Search,
-        current: Round,
+        row: Pass,
+        guesses: Sequence[Guess],
         area: Circle | None,
-        inverted: bool | None = None,
     ) -> None:
-        polarities = self._describer.polarities(inquiry.picture)
-        pictures = [picture for picture in polarities if inverted in (None, picture.is_inverted)]
-        if inverted is None and current.doubts_hints:  # only a clear frame passes there, in either polarity
-            pictures = pictures[:1]
-        is_large = self._dense.cost_cells(current.guesses[:1], area) > _LARGE_CELLS
-        # A daylight frame is mostly settled by its first polarity, so a preview tries one at a time.
-        for some in [[picture] for picture in pictures] if current.is_preview else [pictures]:
-            result = search.search(some, current.guesses, area)
-            positions = result.positions_tried * len(polarities) / len(some)
-            inquiry.searched |= positions > 0
-            inquiry.damage = result.damage or inquiry.damage
-            tried = inquiry.positions_tried + positions * current.weight
-            if not current.is_preview:  # the next round passes over the same ground
-                inquiry.positions_tried = tried
+        both = self._describer.polarities(picture)
+        batches = {
+            Polarities.TOGETHER: [both],
+            Polarities.IN_TURN: [[one] for one in both],
+            Polarities.AS_GIVEN: [[picture]],
+        }
+        is_large = self.dense.cost_cells(guesses[:1], area) > LARGE_CELLS
+        for pictures in batches[row.polarities]:
+            result = search.search(pictures, guesses, area)
+            positions = result.positions_tried * len(both) / len(pictures)
+            progress.searched |= positions > 0
+            progress.damage = result.damage or progress.damage
+            tried = progress.positions_tried + positions * row.weight
+            if row.is_final:
+                progress.positions_tried = tried
             best_score = max((each.score for each in result.candidates), default=0)
             least_score = _WORTH_CHECKING_SHARE * best_score
-            if search is self._dense and not is_large:
-                stands_out = _STANDS_OUT_SHARE * chance_peak(min(result.positions_tried, tried))
-                enough = stands_out if current.is_aside else min(stands_out, best_score)
-                least_score = max(least_score, enough)
+            if search is self.dense and not is_large:
+                stands_out = _STANDS_OUT_SHARE * self.policy.chance_peak(min(result.positions_tried, tried))
+                least_score = max(least_score, min(stands_out, best_score) if row.checks_best else stands_out)
             worth_checking = [each for each in result.candidates if each.score >= least_score]
-            most = _CHECKS_ON_LARGE_MAP if is_large else current.most_checks
-            self._check(inquiry, worth_checking, most, required_strength(tried))
-            if inquiry.is_decided:
+            self._check(
+                progress, worth_checking, _CHECKS_ON_LARGE_MAP if is_large else row.checks, max(tried, 1)
+            )
+            if self._is_decided(progress):
                 return
 
-    def _check(self, inquiry: Inquiry, candidates: Sequence[Candidate], most: int, required: float) -> None:
+    def _check(self, progress: _Progress, candidates: Sequence[Candidate], most: int, tried: float) -> None:
         for candidate in candidates:
-            if inquiry.is_decided and candidate.score < _RIVAL_SHARE * candidates[0].score:
+            if not most or (
+                self._is_decided(progress) and candidate.score < _RIVAL_SHARE * candidates[0].score
+            ):
                 return
-            if most and not inquiry.has_checked(candidate):
-                most -= 1
-                inverted = candidate.picture.is_inverted
-                inquiry.checked.append((inverted, candidate.frame_to_plane))
-                try:
-                    finding = self.examiner.check(candidate, inquiry.hints, required)
-                    finding = finding and self.examiner.at_every_scale(finding)
-                except DamagedMapError as error:
-                    finding, inquiry.damage = None, error
-                if finding:
-                    inquiry.findings.append(finding)
-                    inquiry.checked.append((inverted, finding.alignment.frame_to_plane))
+            if progress.has_checked(candidate):
+                continue
+            most -= 1
+            try:
+                found = self.measure(candidate, progress.hints, tried)
+                if found and self.policy.is_open(found):
+                    found = self.measurer.at_every_scale(found)
+            except DamagedMapError as error:
+                found, progress.damage = None, error
+            if found:
+                progress.measurements.append(found)
+            else:
+                progress.unaligned.append(candidate)
 
+    def _is_decided(self, progress: _Progress) -> bool:
+        return any(map(self.policy.is_decisive, progress.measurements))
 
-def _has_rival(best: Finding, findings: Sequence[Finding]) -> bool:
-    return any(
-        is_close(other.evidence.strength, best.evidence.strength)
-        and not is_same_place(other.alignment.frame_to_plane, best.alignment.frame_to_plane)
-        for other in findings
-    )
+    def _passes(self, progress: _Progress) -> bool:
+        return any(self.policy.margin(found) >= 0 for found in progress.measurements)

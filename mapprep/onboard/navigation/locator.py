@@ -7,11 +7,12 @@ import numpy as np
 from ..errors import DamagedMapError
 from ..frames.attitude import focal_length
 from ..frames.frame import Hints
-from ..matching.findings import Match, Refused
+from ..matching.decide import Match, Refused
 from ..matching.geometry import centre_of, footprint
 from ..matching.hints import Circle, PlaneHints
 from ..matching.matcher import Matcher, Method
 from ..matching.terrain import Terrain
+from ..matching.view import Picture
 from ..store.plane import MapPlane
 from ..store.reference import ReferenceMap
 from .fix import Fix, NoFix
@@ -51,7 +52,7 @@ class Locator:
 
     def match(self, grey: np.ndarray, hints: Hints, *, trust_hints: bool = False) -> Match | Refused:
         """The matcher's own result, with its correspondences and evidence, in plane coordinates."""
-        return self.matcher.match(grey, self.plane_hints(hints), trust_hints)
+        return self.matcher.match(Picture(grey), self.plane_hints(hints), trust_hints)
 
     def plane_hints(self, hints: Hints) -> PlaneHints:
         first_m, last_m, prior = np.zeros(2), self.plane.size_m, None
@@ -93,18 +94,20 @@ class Locator:
         return tuple((median_m * _HEIGHT_SPACING ** steps[np.argsort(-counts)[:5]]).tolist())
 
     def fix_of(self, match: Match, hints: Hints) -> Fix:
-        pose, frame_to_plane = match.pose, match.alignment.frame_to_plane
+        pose, frame_to_plane = match.placement.pose, match.placement.alignment.frame_to_plane
         lon_deg, lat_deg = self.plane.to_lon_lat(pose.position_m).tolist()
         centre_m = centre_of(frame_to_plane)
-        if flatten := match.alignment.flatten:  # follow the central ray from the level plane to the ground
+        if (
+            flatten := match.placement.alignment.flatten
+        ):  # follow the central ray from the level plane to the ground
             on_level_m = centre_m
             for _ in range(5):
                 centre_m = centre_m + 0.7 * (on_level_m - flatten(centre_m[None])[0])
         centre_lon_deg, centre_lat_deg = self.plane.to_lon_lat(centre_m).tolist()
-        height_m = self._terrain.depth_below(pose.position_m, match.alignment.guided.target)
-        matches = match.alignment.guided
+        height_m = self._terrain.depth_below(pose.position_m, match.placement.alignment.guided.target)
+        matches = match.placement.alignment.guided
         lon_lat_deg = self.plane.to_lon_lat(matches.target)
-        outline_m = footprint(frame_to_plane, match.finding.picture.aspect)
+        outline_m = footprint(frame_to_plane, match.measurement.picture.aspect)
         return Fix(
             lat_deg=lat_deg,
             lon_deg=lon_deg,
@@ -113,7 +116,7 @@ class Locator:
             centre_lon_deg=centre_lon_deg,
             heading_deg=float(pose.attitude.heading_deg - self.plane.true_north_deg(pose.position_m)) % 360,
             height_m=height_m if hints.hfov_deg else None,
-            inliers=len(match.alignment.inliers),
+            inliers=len(match.placement.alignment.inliers),
             footprint_lon_lat=tuple(map(tuple, self.plane.to_lon_lat(outline_m).tolist())),
             matches=np.column_stack([matches.source, lon_lat_deg, -self._terrain.depths_m(matches.target)]),
         )

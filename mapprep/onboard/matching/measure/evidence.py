@@ -1,6 +1,5 @@
-"""How strongly an alignment is borne out, and how much is enough."""
+"""How strongly an alignment is borne out."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,13 +17,6 @@ from .alignment import Alignment
 _SURROUND_CELLS = 32
 _PEAK_RADIUS_CELLS = 3
 _LEAST_SURROUND = 200  # shifts, below which their spread cannot be measured
-_LEAST_POSITIONS = 1e5  # a narrow search still meets look-alikes, so it earns no lower bar than this
-_CHANCE_RUNNER_UP = 4.2
-_SAFETY_MARGIN = 1.0
-_DECISIVE_STRENGTH = 13.0
-_SEARCH_BIAS = 1.2  # the search picked the place by `peak`, so by chance the other scales are this much lower
-_AMPLE_AREA_PX = 16_000
-_LEAST_LEAD, _LEAD_SHARE = 0.7, 0.33
 
 
 @dataclass(frozen=True)
@@ -37,48 +29,8 @@ class Evidence:
     fine_peak: float | None = None
     broad_peak: float | None = None
 
-    @property
-    def strength(self) -> float:
-        """Shrubs show best in fine detail and dunes in broad, and chance seldom favours every scale."""
-        others = self.fine_peak, self.broad_peak
-        if others == (None, None):
-            return self.peak
-        fine, broad = (self.peak - _SEARCH_BIAS if peak is None else peak for peak in others)
-        broad_weight = min(1.0, self.area_px / _AMPLE_AREA_PX)  # a small frame has little broad detail
-        return (self.peak + fine + broad_weight * broad) / (2 + broad_weight)
 
-    @property
-    def repeats(self) -> bool:
-        """A nearby shift fits nearly as well, as on an orchard or a solar farm."""
-        return self.runner_up > max(0.8 * self.peak, _CHANCE_RUNNER_UP)
-
-    @property
-    def is_decisive(self) -> bool:
-        """Beyond what a look-alike elsewhere reaches, so that other turns need not be searched."""
-        return self.strength >= _DECISIVE_STRENGTH
-
-
-def chance_peak(positions_tried: float) -> float:
-    """About the highest of that many normally distributed scores."""
-    return math.sqrt(2 * math.log(max(positions_tried, _LEAST_POSITIONS)))
-
-
-def required_strength(positions_tried: float) -> float:
-    """What chance gives, and a margin for the heavier tail of real scores."""
-    return chance_peak(positions_tried) + _SAFETY_MARGIN
-
-
-def is_close(other_strength: float, best_strength: float) -> bool:
-    """Whether another place has nearly as much evidence beyond chance as the best."""
-    return best_strength - other_strength < max(_LEAST_LEAD, _LEAD_SHARE * (best_strength - chance_peak(0)))
-
-
-def small_frame_margin(area_px: float) -> float:
-    """One house can fill a small frame, and the next house was built to the same plan."""
-    return max(0.0, math.log(_AMPLE_AREA_PX / area_px))
-
-
-def measure(
+def evidence_of(
     picture: Picture,
     alignment: Alignment,
     level: ReferenceLevel,

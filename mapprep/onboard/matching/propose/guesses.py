@@ -1,7 +1,7 @@
-"""Which turns, scales and tilts to try, the likeliest first."""
+"""A guess is a turn, a scale and a tilt at which to draw the frame."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -19,7 +19,8 @@ _SCALE_SPACING = 1.4
 _HEIGHT_ERROR_STEPS = 3  # as far as feet taken for metres
 _USUAL_WIDTH_M = 150.0
 _TILT_GUESSES_DEG = (18.0, 33.0)
-_WRONG_HINT_ODDS = 100.0
+
+EVERY_HEADING_DEG = range(0, 360, _TURN_SPACING_DEG)
 
 
 @dataclass(frozen=True)
@@ -70,30 +71,6 @@ class Guess:
         return ground_homography(self.attitude, self.focal, 1.0)
 
 
-@dataclass(frozen=True)
-class Round:
-    guesses: list[Guess]
-    doubts_hints: bool = False  # a place found against the hints needs more evidence
-    is_preview: bool = False  # the next round's search on a coarser level, which settles a clear frame
-    is_second_look: bool = False  # the last round's search in smaller steps, for a faint frame
-
-    @property
-    def is_aside(self) -> bool:
-        """Its best place is worth checking only if that stands out, where a main round's always is."""
-        return self.doubts_hints or self.is_preview or self.is_second_look
-
-    @property
-    def most_checks(self) -> int:
-        return 5 if self.is_second_look else 3
-
-    @property
-    def weight(self) -> float:
-        """How many times each position that it tries counts towards the bar."""
-        if self.is_second_look:  # alignment had already reached between the first look's steps
-            return 0.0
-        return _WRONG_HINT_ODDS if self.doubts_hints else 1.0
-
-
 def level_for(width_m: float, gsds_m: Sequence[float], spread: Spread = CLOSE) -> int:
     """The coarsest level on which the frame is still wide enough."""
     return max((n for n, gsd_m in enumerate(gsds_m) if width_m / gsd_m >= spread.least_width_px), default=0)
@@ -104,46 +81,25 @@ def hinted_widths_m(hints: PlaneHints) -> list[float]:
     return [height_m * unit_width for height_m in hints.heights_m if height_m > 0]
 
 
-def rounds(hints: PlaneHints, gsds_m: Sequence[float]) -> Iterator[Round]:
-    """The hints first; then each of them doubted, and last heading and height together."""
+def usable(widths_m: Iterable[float], gsds_m: Sequence[float]) -> list[float]:
     least_m, most_m = LEAST_WIDTH_PX * gsds_m[0], MOST_WIDTH_PX * gsds_m[-1]
-
-    def usable(widths_m: Sequence[float]) -> list[float]:
-        return [width_m for width_m in widths_m if least_m <= width_m <= most_m]
-
-    hinted_m = hinted_widths_m(hints)
-    if hints.focal and hinted_m:
-        others_m = usable(_widths_around(hinted_m[0], _HEIGHT_ERROR_STEPS))
-        if any(level_for(m, gsds_m, PREVIEW) > level_for(m, gsds_m) for m in hinted_m):
-            yield Round(_guesses(hints, hints.headings_deg, usable(hinted_m), PREVIEW), is_preview=True)
-        yield Round(_guesses(hints, hints.headings_deg, usable(hinted_m), CLOSE))
-        yield Round(
-            _guesses(hints, hints.headings_deg[:1], usable(hinted_m[:1]), CLOSEST), is_second_look=True
-        )
-        yield from (every_turn(hints, width_m, HEIGHT_KNOWN) for width_m in usable(hinted_m[:1]))
-        tilted = [
-            guess
-            for other in _other_tilts(hints)
-            for guess in _guesses(other, hints.headings_deg, usable(hinted_widths_m(other)[:1]))
-        ]
-        yield Round(_guesses(hints, hints.headings_deg, others_m) + tilted, doubts_hints=True)
-        for width_m in others_m[: 2 if hints.headings_deg else None]:
-            yield replace(every_turn(hints, width_m, ROUGH), doubts_hints=True)
-    else:
-        likeliest_m = float(np.clip([*hinted_m, _USUAL_WIDTH_M][0], least_m, most_m))
-        steps = math.ceil(math.log(most_m / least_m, _SCALE_SPACING))
-        widths_m = usable([likeliest_m, *_widths_around(likeliest_m, steps)])
-        if hints.headings_deg:
-            yield from (Round(_guesses(hints, hints.headings_deg, [width_m])) for width_m in widths_m)
-        yield from (every_turn(hints, width_m) for width_m in widths_m)
+    return [width_m for width_m in widths_m if least_m <= width_m <= most_m]
 
 
-def every_turn(hints: PlaneHints, width_m: float, spread: Spread = WIDE) -> Round:
-    guesses = _guesses(hints, range(0, 360, _TURN_SPACING_DEG), [width_m], spread)
-    return Round(guesses, doubts_hints=bool(hints.headings_deg))
+def other_widths_m(hints: PlaneHints, gsds_m: Sequence[float]) -> list[float]:
+    """If the height is wrong; the nearest first."""
+    return usable(_widths_around(hinted_widths_m(hints)[0], _HEIGHT_ERROR_STEPS), gsds_m)
 
 
-def _guesses(
+def every_width_m(hints: PlaneHints, gsds_m: Sequence[float]) -> list[float]:
+    """All that the map allows, the likeliest first."""
+    least_m, most_m = LEAST_WIDTH_PX * gsds_m[0], MOST_WIDTH_PX * gsds_m[-1]
+    likeliest_m = float(np.clip([*hinted_widths_m(hints), _USUAL_WIDTH_M][0], least_m, most_m))
+    steps = math.ceil(math.log(most_m / least_m, _SCALE_SPACING))
+    return usable([likeliest_m, *_widths_around(likeliest_m, steps)], gsds_m)
+
+
+def guesses_at(
     hints: PlaneHints, headings_deg: Sequence[float], widths_m: Sequence[float], spread: Spread = WIDE
 ) -> list[Guess]:
     return [
@@ -158,7 +114,7 @@ def _widths_around(width_m: float, steps: int) -> list[float]:
     return [width_m * _SCALE_SPACING ** (sign * step) for step in range(1, steps + 1) for sign in (1, -1)]
 
 
-def _other_tilts(hints: PlaneHints) -> list[PlaneHints]:
+def other_tilts(hints: PlaneHints) -> list[PlaneHints]:
     """Forward tilts if none was given; straight down if the given one may be wrong."""
     if hints.tilt is None:
         return [replace(hints, pitch_deg=STRAIGHT_DOWN_DEG + tilt_deg) for tilt_deg in _TILT_GUESSES_DEG]

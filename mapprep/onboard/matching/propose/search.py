@@ -2,9 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise, product
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -14,14 +15,14 @@ from ...errors import DamagedMapError
 from ...store.descriptors.gradients import CELL_PX
 from ...store.grid import Window
 from ...store.reference import ReferenceLevel
+from ...store.salvage import SalvagedLevel
 from ..correlation import SheetSpectrum, discount_regularity
 from ..descriptors import Describer
-from ..fitting import Matches
 from ..geometry import similarity, translation
 from ..hints import Circle
-from ..salvage import SalvagedLevel
 from ..threads import in_halves, together
 from ..view import Picture
+from .candidates import ScoreSurface, SearchResult
 from .guesses import Guess, level_for
 
 _WHOLE_CELLS = 250_000  # a larger area is searched a sheet at a time, so memory does not grow with it
@@ -30,24 +31,8 @@ _CACHE_BYTES = 128 * 2**20
 _TEMPLATE_SIDES = (24, 32, 48, 64, 80, 96, 128)  # few sizes, so that spectra are reused between frames
 _NOISE_WINDOW_CELLS = 65
 _LEAST_OVERLAP = 0.3
-_PEAKS_PER_GUESS = 6
-_PEAK_RADIUS_CELLS = 3
 
-
-@dataclass(frozen=True)
-class Candidate:
-    picture: Picture  # in the polarity that fitted
-    frame_to_plane: np.ndarray
-    score: float  # comparable within one search only
-    keypoints: Matches | None = None  # frame to plane, where keypoints proposed the place
-    guess: Guess | None = None  # in whose spread a correlation found it
-
-
-@dataclass(frozen=True)
-class SearchResult:
-    candidates: list[Candidate]  # best first
-    positions_tried: float  # counted on the level where candidates are checked
-    damage: DamagedMapError | None = None  # which hid some of the area
+Kept = TypeVar("Kept")
 
 
 @dataclass(frozen=True)
@@ -93,40 +78,57 @@ class CoarseSearch:
     def search(
         self, pictures: Sequence[Picture], guesses: Sequence[Guess], prior: Circle | None
     ) -> SearchResult:
+        peaks, positions_tried, damage = self._scan(pictures, guesses, prior, ScoreSurface.peaks)
+        candidates = sorted(chain.from_iterable(peaks), key=lambda candidate: -candidate.score)
+        return SearchResult(candidates, positions_tried, damage)
+
+    def surfaces(
+        self, pictures: Sequence[Picture], guesses: Sequence[Guess], prior: Circle | None
+    ) -> list[ScoreSurface]:
+        """The scores that `search` takes its peaks from. Their memory grows with the area."""
+        return self._scan(pictures, guesses, prior, lambda surface: surface)[0]
+
+    def _scan(
+        self,
+        pictures: Sequence[Picture],
+        guesses: Sequence[Guess],
+        prior: Circle | None,
+        keep: Callable[[ScoreSurface], Kept],
+    ) -> tuple[list[Kept], float, DamagedMapError | None]:
+        """What is kept of each surface, the positions tried, and any damage that hid some of the area."""
         groups: dict[tuple[int, int], list[tuple[Picture, Guess]]] = defaultdict(list)
         for picture, guess in product(pictures, guesses):
             level = level_for(guess.width_m, self._gsds_m, guess.spread)
-            groups[level, _template_side(picture, guess.width_m / self._gsds_m[level])].append(
-                (picture, guess)
-            )
-        results = [self._search_level(*key, views, prior) for key, views in groups.items()]
-        return SearchResult(
-            sorted((each for result in results for each in result.candidates), key=lambda each: -each.score),
-            sum(result.positions_tried for result in results),
-            next((result.damage for result in results if result.damage), None),
-        )
+            side = _template_side(picture, guess.width_m / self._gsds_m[level])
+            groups[level, side].append((picture, guess))
+        kept: list[Kept] = []
+        positions_tried, damage = 0.0, None
+        for (level, side), views in groups.items():
+            cell_m = CELL_PX * self._gsds_m[level]
+            reach_m = max(guess.centre_offset_m for _, guess in views) + side * cell_m / 4
+            area = prior and Circle(prior.centre_m, prior.radius_m + reach_m)
+            group, readings = self._prepared(level, side, views, area)
+            for centres, reading in readings:
+                damage = reading.damage or damage
+                if sheet := reading.sheet:
+                    allowed = (sheet.overlap >= _LEAST_OVERLAP) & _inside(area, centres, cell_m)
+                    tasks = [(sheet, allowed, templates, centres, cell_m) for templates in group]
+                    kept += in_halves(lambda *task: keep(_surface(*task)), tasks)
+                    positions_tried += np.count_nonzero(allowed) * sum(
+                        one.positions_per_cell for one in group
+                    )
+        return kept, positions_tried, damage
 
-    def _search_level(
-        self, level: int, side: int, views: Sequence[tuple[Picture, Guess]], prior: Circle | None
-    ) -> SearchResult:
-        cell_m = CELL_PX * self._gsds_m[level]
-        reach_m = max(guess.centre_offset_m for _, guess in views) + side * cell_m / 4
-        area = prior and Circle(prior.centre_m, prior.radius_m + reach_m)
+    def _prepared(
+        self, level: int, side: int, views: Sequence[tuple[Picture, Guess]], area: Circle | None
+    ) -> tuple[list[_Templates], Iterator[tuple[Window, _Reading]]]:
+        """The views' templates, made while the first sheet is read; and the sheets, read in turn."""
         windows = list(self._sheet_windows(level, side, area))
         readings = (self._reading(level, side, centres, _CACHE_BYTES / len(windows)) for centres in windows)
         first, group = together(
             lambda: list(islice(readings, 1)), lambda: [self._templates(*view, level, side) for view in views]
         )
-        candidates: list[Candidate] = []
-        positions_tried, damage = 0.0, None
-        for centres, reading in zip(windows, chain(first, readings), strict=True):
-            damage = reading.damage or damage
-            if sheet := reading.sheet:
-                allowed = (sheet.overlap >= _LEAST_OVERLAP) & _inside(area, centres, cell_m)
-                tasks = [(sheet, allowed, templates, centres, cell_m) for templates in group]
-                candidates += chain.from_iterable(in_halves(_peaks, tasks))
-                positions_tried += np.count_nonzero(allowed) * sum(each.positions_per_cell for each in group)
-        return SearchResult(candidates, positions_tried, damage)
+        return group, zip(windows, chain(first, readings), strict=True)
 
     def _templates(self, picture: Picture, guess: Guess, level: int, side: int) -> _Templates:
         """The guess and its neighbours; so small a turn can be made on descriptors instead of pixels."""
@@ -209,22 +211,22 @@ def _inside(area: Circle | None, centres: Window, cell_m: float) -> np.ndarray |
     return np.hypot(cols * cell_m - area.centre_m[0], rows * cell_m - area.centre_m[1]) <= area.radius_m
 
 
-def _peaks(
+def _surface(
     sheet: _Sheet, allowed: np.ndarray, templates: _Templates, centres: Window, cell_m: float
-) -> list[Candidate]:
+) -> ScoreSurface:
     window = _NOISE_WINDOW_CELLS, _NOISE_WINDOW_CELLS
     surfaces = sheet.spectrum.correlate(templates.values)
     # The surfaces share one estimate of the noise, which grows with the detail under the frame.
     power = np.einsum("nij,nij->ij", surfaces, surfaces) / len(surfaces)
     variance = cv2.blur(power / sheet.energy, window) * sheet.energy
-    scores = surfaces.max(axis=0) * allowed / np.sqrt(np.maximum(variance, 0) + 1e-12)
-    peaks = []
-    for _ in range(_PEAKS_PER_GUESS):
-        _, score, _, (col, row) = cv2.minMaxLoc(scores)
-        if score <= 0:
-            break
-        frame_to_ground = templates.frame_to_ground[int(surfaces[:, row, col].argmax())]
-        shift = translation((centres.col + col) * cell_m, (centres.row + row) * cell_m)
-        peaks.append(Candidate(templates.picture, shift @ frame_to_ground, score, guess=templates.guess))
-        cv2.circle(scores, (col, row), _PEAK_RADIUS_CELLS, (0.0,), cv2.FILLED)
-    return peaks
+    deviation = np.sqrt(np.maximum(variance, 0) + 1e-12)
+    return ScoreSurface(
+        templates.picture,
+        templates.guess,
+        centres,
+        cell_m,
+        surfaces,
+        deviation,
+        allowed,
+        templates.frame_to_ground,
+    )

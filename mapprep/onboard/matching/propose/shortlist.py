@@ -6,8 +6,9 @@ from dataclasses import replace
 from ..geometry import centre_of, is_same_place
 from ..hints import Circle
 from ..view import Picture
+from .candidates import Candidate, SearchResult
 from .guesses import Guess, Spread
-from .search import Candidate, CoarseSearch, SearchResult
+from .search import CoarseSearch
 
 _GLANCE_WIDTH_PX = 40
 _GLANCE_REACH = 0.75  # of a spread's outermost steps: so coarse a view forgives the rest

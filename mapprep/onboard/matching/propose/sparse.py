@@ -15,8 +15,8 @@ from ..geometry import transform
 from ..hints import Circle
 from ..networks import load_network
 from ..view import Picture
+from .candidates import Candidate, SearchResult
 from .guesses import Guess, level_for
-from .search import Candidate, SearchResult
 
 RATIO = 0.64  # FIM-JFF's values, like the branching below
 _KMEANS_TREE = {"algorithm": 2, "branching": 32}

@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...matching.findings import Finding
+from ...matching.decide import Expectation
 from ...matching.geometry import centre_of, ground_width_m, transform, translation
 from ...matching.hints import ASSUMED_FOCAL, Circle, PlaneHints
+from ...matching.measure.measurer import Measurement
 from ...matching.pose import Pose
+from ...matching.propose.candidates import Candidate
 from ...matching.propose.guesses import hinted_widths_m
-from ...matching.propose.search import Candidate
 from ...matching.view import Picture
 from .odometry import Motion
 
@@ -28,13 +29,13 @@ _ALIGNMENT_WIDTHS = 0.025  # how far two alignments of the same ground may diffe
 
 
 class Track:
-    def __init__(self, finding: Finding, hints: PlaneHints, time_s: float) -> None:
-        self.frame_to_plane = finding.alignment.frame_to_plane
+    def __init__(self, found: Measurement, hints: PlaneHints, time_s: float) -> None:
+        self.frame_to_plane = found.alignment.frame_to_plane
         self.position_m = _under_camera(self.frame_to_plane, hints)
         self.velocity_mps: np.ndarray | None = None
         self.time_s = self._anchored_s = time_s
         self.is_linked = True  # every frame since the anchoring one was matched to the one before
-        self._hints, self._is_inverted = hints, finding.picture.is_inverted
+        self._hints, self._is_inverted = hints, found.picture.is_inverted
         self._anchor_sigma_m = self._drift_m = 0.0
         self._speed_sigma_mps = _MOST_SPEED_MPS / 3
         self._path = deque([(time_s, self.position_m)])
@@ -62,17 +63,19 @@ class Track:
         centre_m = self.position_m[0], self.position_m[1]
         return Circle(centre_m, 3 * self.sigma_m + _TIGHT_WIDTHS * self.width_m)
 
-    def reaches(self, finding: Finding) -> bool:
-        under_m = _under_camera(finding.alignment.frame_to_plane, self._hints)
-        return math.dist(under_m, self.position_m) <= self.reach.radius_m
+    @property
+    def within_reach(self) -> Expectation:
+        """For a place that a search finds."""
+        return Expectation(tuple(centre_of(np.linalg.inv(self._hints.to_level))), self.reach)
+
+    @property
+    def as_predicted(self) -> Expectation:
+        """For an alignment that starts from this track's own place."""
+        radius_m = 3 * self._drift_m + _ALIGNMENT_WIDTHS * self.width_m
+        return Expectation((0.0, 0.0), Circle(tuple(centre_of(self.frame_to_plane)), radius_m))
 
     def candidate(self, picture: Picture) -> Candidate:
         return Candidate(picture.inverted() if self._is_inverted else picture, self.frame_to_plane, 0.0)
-
-    def predicted(self, finding: Finding) -> bool:
-        """Whether an alignment stayed where this track said it would be."""
-        moved_m = math.dist(centre_of(finding.alignment.frame_to_plane), centre_of(self.frame_to_plane))
-        return moved_m <= 3 * self._drift_m + _ALIGNMENT_WIDTHS * self.width_m
 
     def search_hints(self) -> PlaneHints:
         """Within reach; at the track's own heading and scale while those are known better than the hints."""
@@ -111,9 +114,9 @@ class Track:
             self._speed_sigma_mps += _ACCELERATION_MPS2 * elapsed_s
             self._drift_m += min(self._speed_sigma_mps, _MOST_SPEED_MPS / 2) * elapsed_s
 
-    def anchor(self, finding: Finding, pose: Pose | None = None) -> None:
+    def anchor(self, picture: Picture, frame_to_plane: np.ndarray, pose: Pose | None = None) -> None:
         """Start again from where the map puts this frame."""
-        self.frame_to_plane, self._is_inverted = finding.alignment.frame_to_plane, finding.picture.is_inverted
+        self.frame_to_plane, self._is_inverted = frame_to_plane, picture.is_inverted
         position_m = pose.position_m[:2] if pose else _under_camera(self.frame_to_plane, self._hints)
         if self.is_linked:  # the correction was not a movement
             self._path = deque(

@@ -8,15 +8,14 @@ import numpy as np
 
 from ...errors import DamagedMapError
 from ...frames.frame import Hints
-from ...matching.findings import Finding, Match, Refusal, Refused
+from ...matching.decide import Inquiry, Match, Refusal, Refused
 from ...matching.geometry import is_same_place, similarity
 from ...matching.hints import PlaneHints
-from ...matching.matcher import Inquiry
-from ...matching.measure.evidence import is_close
+from ...matching.measure.measurer import Measurement
 from ...matching.view import Picture
 from ..fix import Carried, Fix, NoFix
 from ..locator import Locator
-from .lead import WORTH_FOLLOWING, Lead
+from .lead import Lead
 from .odometry import Odometer
 from .track import Track
 
@@ -89,7 +88,7 @@ class Tracker:
         self._leads = [
             lead
             for lead in self._leads
-            if lead.track.is_linked or (lead.first.margin >= 0 and lead.track.age_s < _UNLINKED_CONFIRMS_S)
+            if lead.track.is_linked or (lead.has_passed and lead.track.age_s < _UNLINKED_CONFIRMS_S)
         ]
         if self._track:
             self._track.advance(motion, hints, time_s)
@@ -112,43 +111,30 @@ class Tracker:
         track = self._track
         if track is None or not track.is_tight:
             return None
-        finding = self._matcher.examiner.check(track.candidate(picture), hints, WORTH_FOLLOWING)
-        if finding and finding.margin < 0:
-            finding = self._matcher.examiner.at_every_scale(finding)
-        if finding is None or finding.margin < 0 or not track.predicted(finding):
-            self._reason = Refusal.WEAK
-        elif finding.evidence.repeats:
-            self._reason = Refusal.AMBIGUOUS
-        else:
-            if not hints.is_tilt_measured:
-                finding = self._matcher.examiner.at_best_tilt(finding, hints)
-            return self._adopt(track, self._matcher.examiner.conclude(finding, hints))
-        return None
+        inquiry = self._matcher.follow(track.candidate(picture), hints, track.as_predicted)
+        return self._adopt(track, self._matcher.conclude(inquiry, hints))
 
     def _test_leads(self, picture: Picture, hints: PlaneHints) -> Match | None:
         linked = [lead for lead in self._leads if lead.track.is_linked]
-        tested = [lead for lead in linked if lead.test(picture, hints, self._matcher.examiner)]
+        tested = [lead for lead in linked if lead.test(picture, hints)]
         self._leads = [lead for lead in self._leads if lead.is_alive]
         best = max(tested, key=lambda lead: lead.strength, default=None)
         if best is None or not best.is_borne_out:
             return None
-        if any(_are_rivals(best, other) for other in self._leads):
+        if any(self._are_rivals(best, other) for other in self._leads):
             self._reason = Refusal.AMBIGUOUS
             return None
         pooled = replace(
             best.latest,
             evidence=replace(best.latest.evidence, peak=best.strength, fine_peak=None, broad_peak=None),
         )
-        inquiry = Inquiry(picture, hints, searched=True, findings=[pooled])
-        result = self._matcher.decide(inquiry)
-        if isinstance(result, Match) and not best.track.predicted(result.finding):
-            result = Refused(Refusal.AMBIGUOUS)
+        result = self._matcher.conclude(Inquiry((pooled,)), hints)
         if isinstance(result, Refused):
             self._leads.remove(best)
         return self._adopt(best.track, result)
 
     def _search(self, picture: Picture, hints: PlaneHints) -> Match | None:
-        is_awaited = any(lead.track.is_linked and lead.first.margin >= 0 for lead in self._leads)
+        is_awaited = any(lead.track.is_linked and lead.has_passed for lead in self._leads)
         is_stale = self._time_s >= self._searched_s + (
             _SEARCH_EVERY_S if self._track else _LOST_SEARCH_EVERY_S
         )
@@ -159,12 +145,12 @@ class Tracker:
         track = self._track
         if track and self._has_no_time_for_full_search(track):
             inquiry = self._matcher.glimpse(track.candidate(picture).picture, track.search_hints())
-            return self._weigh_near(inquiry, hints, track) if _is_within_reach(inquiry, track) else None
+            return self._weigh_near(inquiry, hints, track) if self._is_within_reach(inquiry, track) else None
         self._fully_searched_s = self._time_s
         in_doubt = track is None or track.age_s > (_LINKED_DOUBT_S if track.is_linked else _UNLINKED_DOUBT_S)
         for near in [*([track] if track else []), *(lead.track for lead in self._unlinked_leads[:1])]:
             inquiry = self._matcher.inquire(picture, near.search_hints(), trust_hints=True)
-            if _is_within_reach(inquiry, near):
+            if self._is_within_reach(inquiry, near):
                 return self._weigh_near(inquiry, hints, near)
         if not in_doubt:
             return None
@@ -178,20 +164,17 @@ class Tracker:
 
     def _weigh(self, inquiry: Inquiry, hints: PlaneHints, expected_by: Track | None) -> Match | None:
         """A fix, if earlier frames confirm what the search found; otherwise its findings become leads."""
-        inquiry.hints, best = replace(hints, prior=inquiry.hints.prior), inquiry.best
-        if best and best.margin >= 0:
+        policy = self._matcher.policy
+        if best := inquiry.passing(policy):
             seconded = (lead.track for lead in self._unlinked_leads if lead.is_seconded_by(best))
             if track := expected_by or next(seconded, None):
-                result = self._matcher.decide(inquiry)
-                if isinstance(result, Match) and not track.reaches(result.finding):
-                    result = Refused(Refusal.AMBIGUOUS)
-                return self._adopt(track, result)
-            self._reason = Refusal.AMBIGUOUS if best.evidence.repeats else Refusal.UNCONFIRMED
+                return self._adopt(track, self._matcher.conclude(inquiry, hints))
+            self._reason = Refusal.AMBIGUOUS if policy.repeats(best.evidence) else Refusal.UNCONFIRMED
         else:
             self._reason = Refusal.WEAK if inquiry.searched else Refusal.NOTHING_SEARCHED
-        for finding in sorted(inquiry.findings, key=lambda finding: -finding.margin):
-            if _is_promising(finding) and not self._is_followed(finding):
-                self._leads.append(Lead(finding, hints, self._time_s))
+        for found in sorted(inquiry.measurements, key=policy.margin, reverse=True):
+            if policy.is_promising(found) and not self._is_followed(found):
+                self._leads.append(Lead(found, hints, self._time_s, self._matcher))
         self._leads = sorted(self._leads, key=lambda lead: (-lead.track.is_linked, -lead.strength))[
             :_MOST_LEADS
         ]
@@ -201,7 +184,8 @@ class Tracker:
         if isinstance(result, Refused):
             self._reason = result.reason
             return None
-        track.anchor(result.finding, result.pose)
+        placement = result.placement
+        track.anchor(result.measurement.picture, placement.alignment.frame_to_plane, placement.pose)
         self._track, self._leads = track, []
         self._thorough_s = self._time_s + _FIRST_THOROUGH_S
         return result
@@ -218,25 +202,19 @@ class Tracker:
     def _just_broke_off(self) -> bool:
         return self._track is not None and self._searched_s < self._time_s - self._track.age_s
 
-    def _is_followed(self, finding: Finding) -> bool:
-        place = finding.alignment.frame_to_plane
+    def _is_followed(self, found: Measurement) -> bool:
+        place = found.alignment.frame_to_plane
         return any(
             lead.track.is_linked and is_same_place(lead.track.frame_to_plane, place) for lead in self._leads
         )
 
+    def _is_within_reach(self, inquiry: Inquiry, near: Track) -> bool:
+        return replace(inquiry, expected=near.within_reach).passing(self._matcher.policy) is not None
 
-def _is_within_reach(inquiry: Inquiry, near: Track) -> bool:
-    return inquiry.best is not None and inquiry.best.margin >= 0 and near.reaches(inquiry.best)
-
-
-def _is_promising(finding: Finding) -> bool:
-    return finding.evidence.strength >= WORTH_FOLLOWING and not finding.evidence.repeats
-
-
-def _are_rivals(best: Lead, other: Lead) -> bool:
-    return (
-        other is not best
-        and other.track.is_linked
-        and is_close(other.strength, best.strength)
-        and not is_same_place(other.track.frame_to_plane, best.track.frame_to_plane)
-    )
+    def _are_rivals(self, best: Lead, other: Lead) -> bool:
+        return (
+            other is not best
+            and other.track.is_linked
+            and self._matcher.policy.is_close(other.strength, best.strength)
+            and not is_same_place(other.track.frame_to_plane, best.track.frame_to_plane)
+        )

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from ..errors import DamagedMapError
-from ..store.descriptors.gradients import CELL_PX
-from ..store.grid import TILE_HEIGHT_PX, TILE_WIDTH_PX, Window
-from ..store.reference import ReferenceLevel
+from .descriptors.gradients import CELL_PX
+from .grid import TILE_HEIGHT_PX, TILE_WIDTH_PX, Window
+from .reference import ReferenceLevel
 
 
 class SalvagedLevel:

@@ -1,0 +1,96 @@
+"""Every value by which a place is accepted or refused, and how each was set."""
+
+import math
+from dataclasses import dataclass
+
+from .measure.evidence import Evidence
+from .measure.measurer import Measurement
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Strengths are in standard deviations of the correlation at the shifts around a place.
+
+    "Off-map trials" are those below 240 in `benchmarks.off_map`, and the real sites' own wrong candidates.
+    """
+
+    # The bar.
+    least_positions: float = 1e5  # a narrow search still meets look-alikes; from off-map trials
+    safety_margin: float = 1.0  # for the heavier tail of real scores; from off-map trials
+    ample_area_px: float = 16_000  # one house can fill a smaller frame; from cut-down off-map trials
+    least_overlap: float = 0.3  # chosen: the share of a frame that must have imagery under it
+    search_bias: float = (
+        1.2  # by chance, scales that were not searched score this much lower; from off-map trials
+    )
+    open_margins: tuple[float, float] = (-1.3, 4.0)  # chosen: where other scales could change a verdict
+    decisive_strength: float = 13.0  # above every look-alike in off-map trials, symmetric ground aside
+
+    # Rivals.
+    least_lead: float = 0.7  # over another place; chosen
+    lead_share: float = 0.33  # or this share of the excess over chance; chosen
+    repeat_share: float = 0.8  # of the peak, at a nearby shift; chosen on generated orchards and solar farms
+    chance_runner_up: float = 4.2  # about the highest of the 4,000 shifts around a place
+    beyond_symmetry: float = 16.0  # above every mirrored building in off-map trials
+
+    # The pose.
+    most_sigma_widths: float = 0.2  # chosen: a vaguer position is of no use
+    prior_sigmas: float = 3.0  # chosen: how far outside a position prior a camera may be found
+
+    # Tracks; chosen on generated flights, on and off the map.
+    predicted_bar: float = 4.5  # there was no search to get lucky in
+    new_ground_strength: float = 3.0  # that later frames must add to a lead
+    repeated_tries_margin: float = 1.8  # a flight follows thousands of leads, where one frame gets one chance
+
+    def strength(self, evidence: Evidence) -> float:
+        """Shrubs show best in fine detail and dunes in broad, and chance seldom favours every scale."""
+        others = evidence.fine_peak, evidence.broad_peak
+        if others == (None, None):
+            return evidence.peak
+        fine, broad = (evidence.peak - self.search_bias if peak is None else peak for peak in others)
+        broad_weight = min(
+            1.0, evidence.area_px / self.ample_area_px
+        )  # a small frame has little broad detail
+        return (evidence.peak + fine + broad_weight * broad) / (2 + broad_weight)
+
+    def chance_peak(self, positions_tried: float) -> float:
+        """About the highest of that many normally distributed scores."""
+        return math.sqrt(2 * math.log(max(positions_tried, self.least_positions)))
+
+    def bar(self, positions_tried: float, area_px: float) -> float:
+        """A place that was predicted has no positions tried."""
+        by_chance = self.chance_peak(positions_tried) + self.safety_margin
+        for_small_frame = max(0.0, math.log(self.ample_area_px / area_px))
+        return (by_chance if positions_tried else self.predicted_bar) + for_small_frame
+
+    def margin(self, found: Measurement) -> float:
+        return self.strength(found.evidence) - self.bar(found.positions_tried, found.evidence.area_px)
+
+    def is_open(self, found: Measurement) -> bool:
+        return self.open_margins[0] < self.margin(found) < self.open_margins[1]
+
+    def is_decisive(self, found: Measurement) -> bool:
+        return self.strength(found.evidence) >= self.decisive_strength
+
+    def repeats(self, evidence: Evidence) -> bool:
+        """A nearby shift fits nearly as well, as on an orchard or a solar farm."""
+        return evidence.runner_up > max(self.repeat_share * evidence.peak, self.chance_runner_up)
+
+    def is_close(self, other_strength: float, best_strength: float) -> bool:
+        """Whether another place has nearly as much evidence beyond chance as the best."""
+        lead = max(self.least_lead, self.lead_share * (best_strength - self.chance_peak(0)))
+        return best_strength - other_strength < lead
+
+    def is_promising(self, found: Measurement) -> bool:
+        """Worth following into later frames."""
+        return self.strength(found.evidence) >= self.predicted_bar and not self.repeats(found.evidence)
+
+    def bears_out(self, first: Measurement, latest: Measurement, on_all: float, on_new: float) -> bool:
+        """Whether a place has held between frames, given its strength on all its ground and on the new."""
+        if self.strength(latest.evidence) < self.predicted_bar:
+            return False
+        bar = self.bar(first.positions_tried, first.evidence.area_px) + self.repeated_tries_margin
+        both_decisive = self.is_decisive(first) and self.is_decisive(latest)
+        return both_decisive or (on_all >= bar and on_new >= self.new_ground_strength)
+
+
+POLICY = Policy()
