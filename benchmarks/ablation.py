@@ -75,7 +75,7 @@ def at_centroid(locator: Locator, score: Score) -> Score:
     def moved(shot: Shot, fix: Fix) -> Fix:
         match = locator.match(shot.grey, shot.hints, trust_hints=True)
         assert isinstance(match, Match)
-        keypoints = match.measurement.candidate.keypoints or match.placement.alignment.inliers
+        keypoints = match.measurement.candidate.keypoints or match.placement.matches
         lon_deg, lat_deg = locator.plane.to_lon_lat(keypoints.target.mean(axis=0))
         return replace(fix, lon_deg=lon_deg, lat_deg=lat_deg)
 

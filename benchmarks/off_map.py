@@ -1,6 +1,6 @@
 """Frames that lie nowhere on the map searched. Any fix is wrong.
 
-    python -m benchmarks.off_map [--trials 1000] [--first 0] [--pipeline NAME]
+    python -m benchmarks.off_map [--trials 1500] [--twins 500] [--copied 0] [--first 0] [--pipeline NAME]
 
 Trial n is always the same picture, so another `--first` gives trials that no threshold was set on.
 """
@@ -8,7 +8,8 @@ Trial n is always the same picture, so another `--first` gives trials that no th
 import argparse
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -17,15 +18,18 @@ import cv2
 import numpy as np
 import rasterio
 
-from benchmarks.real_sites import DATA, PIPELINES, Shot, on_map, read_shots, site_map
+from benchmarks import twins
+from benchmarks.real_sites import DATA, NADIR_SITES, Shot, on_map, read_shots, site_map
+from benchmarks.towns import built_map
 from mapprep.onboard.frames.frame import Hints, PositionPrior
 from mapprep.onboard.matching.decide import Match
 from mapprep.onboard.matching.policy import POLICY
 from mapprep.onboard.navigation.locator import Locator
 from mapprep.onboard.store.plane import ELLIPSOID
+from mapprep.onboard.store.reader import StoredMap
 
-SITES = tuple(PIPELINES)
 Random = np.random.Generator
+Trials = Iterator[tuple[int, Shot]]
 
 
 @cache
@@ -63,7 +67,7 @@ def elsewhere(site: str, random: Random) -> Shot:
 
 
 def other_site(site: str, random: Random) -> Shot:
-    others = [other for other in SITES if other[:7] != site[:7]]  # the thermal sites share ground
+    others = [other for other in NADIR_SITES if other[:7] != site[:7]]  # the thermal sites share ground
     return _as_if_from(site, _any_shot(random.choice(others), random).grey, random)
 
 
@@ -122,7 +126,7 @@ KINDS: dict[Callable[[str, Random], Shot], float] = {
 
 def trial(number: int) -> tuple[str, Shot]:
     """The site to search, and the frame. A quarter are cut down, and one in twenty has no heading."""
-    site, random = SITES[number % len(SITES)], np.random.default_rng(number)
+    site, random = NADIR_SITES[number % len(NADIR_SITES)], np.random.default_rng(number)
     kind = list(KINDS)[random.choice(len(KINDS), p=list(KINDS.values()))]
     shot = replace(kind(site, random), name=kind.__name__)
     if random.random() < 0.25:
@@ -131,32 +135,49 @@ def trial(number: int) -> tuple[str, Shot]:
     return site, replace(shot, hints=hints)
 
 
+def twin_trial(number: int) -> Shot:
+    random = np.random.default_rng([7, number])
+    return twins.twin(random) if number % 4 else twins.symmetric(random)
+
+
+def _batches(options: argparse.Namespace) -> Iterator[tuple[AbstractContextManager[StoredMap], Trials]]:
+    """Each map, and the numbered frames to look for on it."""
+    numbers = range(options.first, options.first + options.trials)
+    for index, site in enumerate(NADIR_SITES):
+        if on_site := [number for number in numbers if number % len(NADIR_SITES) == index]:
+            yield site_map(site, options.pipeline), ((number, trial(number)[1]) for number in on_site)
+    for count, shot_of in (
+        (options.twins, twin_trial),
+        (options.copied, lambda number: twins.copied(np.random.default_rng([8, number]))),
+    ):
+        if numbers := range(options.first, options.first + count):
+            yield built_map("twins", twins.twins_map()), zip(numbers, map(shot_of, numbers), strict=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--trials", type=int, default=1500, help="on the maps of the real sites")
+    parser.add_argument("--twins", type=int, default=500, help="built twins, and symmetric ground")
+    parser.add_argument("--copied", type=int, default=0, help="blocks of the map's own ground, a known limit")
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--pipeline", help="for every site, in place of day and night")
-    options = parser.parse_args()
     kinds, reasons, fixes = Counter[str](), Counter[str](), 0
-    numbers = range(options.first, options.first + options.trials)
-    for index, site in enumerate(SITES):
-        with site_map(site, options.pipeline) as stored:
+    for opening, trials in _batches(parser.parse_args()):
+        with opening as stored:
             locator = Locator(stored)
-            for number in (number for number in numbers if number % len(SITES) == index):
-                shot = trial(number)[1]
+            for number, shot in trials:
                 result = locator.match(shot.grey, shot.hints)
-                kinds[shot.name] += 1
+                kinds[shot.name.partition(" ")[0]] += 1
                 if isinstance(result, Match):
                     fixes += 1
                     print(
-                        f"WRONG FIX: trial {number}, {shot.name} on {site}, {result.measurement.evidence}",
-                        flush=True,
+                        f"WRONG FIX: trial {number}, {shot.name}, {result.measurement.evidence}", flush=True
                     )
                 else:
                     reasons[result.reason.name] += 1
                     if result.best and POLICY.margin(result.best) > -0.3:
                         verdict = f"{result.reason.name}, margin {POLICY.margin(result.best):.1f}"
-                        print(f"close: trial {number}, {shot.name} on {site}, {verdict}", flush=True)
+                        print(f"close: trial {number}, {shot.name}, {verdict}", flush=True)
     print(f"{fixes} fixes in {kinds.total()} trials\nkinds: {dict(kinds)}\nrefusals: {dict(reasons)}")
     raise SystemExit(fixes > 0)
 

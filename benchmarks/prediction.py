@@ -21,7 +21,7 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 import mapprep
-from benchmarks.real_sites import PIPELINES, Shot, on_map, read_shots, run, site_map
+from benchmarks.real_sites import NADIR_SITES, Shot, on_map, read_shots, run, site_map
 from mapprep import synthetic
 from mapprep.mission.verification.appearance import Sight
 from mapprep.mission.verification.route import Station
@@ -121,7 +121,7 @@ def made(folder: Path, whole_map: bool) -> None:
 
 def sites(whole_map: bool) -> None:
     pooled: dict[Sight, list[Prediction]] = {sight: [] for sight in Sight}
-    for site in PIPELINES:
+    for site in NADIR_SITES:
         sight = SIGHTS.get(site, Sight.DAYLIGHT)
         with site_map(site) as stored:
             for share in (1.0, SMALLER):

@@ -9,7 +9,7 @@ import os
 import statistics
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,7 +20,8 @@ import mapprep
 from mapprep.onboard.frames import load_grey, read_frames
 from mapprep.onboard.frames.frame import Hints
 from mapprep.onboard.navigation.fix import Carried, Fix, NoFix
-from mapprep.onboard.navigation.locator import Locator
+from mapprep.onboard.navigation.locator import Locator, Method
+from mapprep.onboard.navigation.navigator import Navigator
 from mapprep.onboard.store.plane import ELLIPSOID
 from mapprep.onboard.store.reader import StoredMap
 
@@ -30,7 +31,11 @@ PIPELINES = {
     "four-years-later": "day",
     "thermal-day": "night",
     "thermal-night": "night",
+    "thermal-heath": "night",
+    "hillside-120m": "day",
 }
+NADIR_SITES = "town-flight", "four-years-later", "thermal-day", "thermal-night"  # on maps of some size
+TRUTH_SIGMAS_M = {"thermal-heath": 0.5, "town-flight": 3.0, "hillside-120m": 3.0}  # RTK, and consumer GNSS
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class Shot:
     hints: Hints
     lon_lat_deg: tuple[float, float] | None  # None where any fix is wrong
     tolerance_m: float = 0.0
+    time_s: float | None = None  # in a video, whose frames are tracked
 
     @property
     def width_m(self) -> float:
@@ -102,6 +108,18 @@ class Score:
         return statistics.median([outcome.error_m for outcome in self.found] or [math.nan])
 
     @property
+    def sigmas_m(self) -> list[float]:
+        return [outcome.result.sigma_m for outcome in self.found if isinstance(outcome.result, Fix)]
+
+    def within_three_sigma(self, truth_sigma_m: float = 0.0) -> int:
+        errors_m = [outcome.error_m for outcome in self.found]
+        return int(np.count_nonzero(errors_m <= 3 * np.hypot(self.sigmas_m, truth_sigma_m)))
+
+    def sigma_report(self, truth_sigma_m: float = 0.0) -> str:
+        within, median_m = self.within_three_sigma(truth_sigma_m), statistics.median(self.sigmas_m)
+        return f"{within} within 3 sigma; median sigma {median_m:.1f} m"
+
+    @property
     def median_ms(self) -> float:
         return statistics.median(outcome.time_ms for outcome in self.outcomes)
 
@@ -121,9 +139,8 @@ def read_shots(site: str) -> list[Shot]:
     for frame in read_frames([folder / "frames.csv"]):
         row = truth[frame.name]
         place = (float(row["lon"]), float(row["lat"])) if row["lat"] else None
-        shots.append(
-            Shot(frame.path.name, load_grey(frame.path), frame.hints, place, float(row["tolerance_m"] or 0))
-        )
+        grey, tolerance_m = load_grey(frame.path), float(row["tolerance_m"] or 0)
+        shots.append(Shot(frame.path.name, grey, frame.hints, place, tolerance_m, frame.time_s))
     return shots
 
 
@@ -143,9 +160,23 @@ def site_map(site: str, pipeline: str | Path | None = None) -> Iterator[StoredMa
 
 
 def run(locator: Locator, shots: Iterable[Shot], trust_hints: bool = False) -> Score:
+    return _timed(lambda shot: locator.locate(shot.grey, shot.hints, trust_hints=trust_hints), shots)
+
+
+def run_site(
+    stored: StoredMap, shots: list[Shot], method: Method = "dense", trust_hints: bool = False
+) -> Score:
+    """As `mapprep locate` would: the frames of a video are tracked."""
+    navigator = Navigator(stored, method=method)
+    if shots[0].time_s is None:
+        return run(navigator.locator, shots, trust_hints)
+    return _timed(lambda shot: navigator.track_pinhole(shot.grey, shot.time_s or 0.0, shot.hints), shots)
+
+
+def _timed(locate: Callable[[Shot], Fix | Carried | NoFix], shots: Iterable[Shot]) -> Score:
     outcomes = []
     for shot in shots:
         started_s = time.perf_counter()
-        result = locator.locate(shot.grey, shot.hints, trust_hints=trust_hints)
+        result = locate(shot)
         outcomes.append(Outcome(shot, result, (time.perf_counter() - started_s) * 1000))
     return Score(outcomes)

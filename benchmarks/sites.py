@@ -11,22 +11,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.real_sites import PIPELINES, Outcome, read_shots, run, site_map
-from mapprep.onboard.navigation.fix import Fix
-from mapprep.onboard.navigation.locator import Locator
+from benchmarks.real_sites import PIPELINES, TRUTH_SIGMAS_M, Outcome, read_shots, run_site, site_map
 from mapprep.onboard.store.plane import MapPlane
 from mapprep.onboard.store.reader import StoredMap
 
-SCENE_PX = 512  # the thermal maps are patchworks of scenes this large
-
-
-def sigma_report(errors_m: list[float], outcomes: list[Outcome]) -> str:
-    sigmas_m = [outcome.result.sigma_m for outcome in outcomes if isinstance(outcome.result, Fix)]
-    within = np.count_nonzero(np.array(errors_m) <= 3 * np.array(sigmas_m))
-    return (
-        f"{within} of {len(errors_m)} within 3 sigma; "
-        f"median sigma {statistics.median(sigmas_m):.1f} m, median error {statistics.median(errors_m):.1f} m"
-    )
+PATCHWORKS, SCENE_PX = ("thermal-day", "thermal-night"), 512  # their maps are made of scenes this large
 
 
 def errors_within_scenes_m(found: list[Outcome], scenes: list[object]) -> list[float]:
@@ -57,14 +46,14 @@ def main() -> None:
             shots = [shot.cropped(options.crop / shot.width_m) for shot in shots]
         shots = [replace(shot, hints=replace(shot.hints, **dict.fromkeys(options.without))) for shot in shots]
         with site_map(site, options.pipeline) as stored:
-            score = run(Locator(stored, options.method), shots, options.trust_hints)
+            score = run_site(stored, shots, options.method, options.trust_hints)
             print(f"{site}: {score}", flush=True)
-            if found := score.found:
-                print("  " + sigma_report([outcome.error_m for outcome in found], found))
-            if found and site.startswith("thermal"):
-                scenes = scenes_of(stored, found)
-                report = sigma_report(errors_within_scenes_m(found, scenes), found)
-                print(f"  less the offsets of {len(set(scenes))} scenes: {report}", flush=True)
+            if not (found := score.found):
+                continue
+            print(f"  {score.sigma_report(TRUTH_SIGMAS_M.get(site, 0.0))}")
+            if site in PATCHWORKS:
+                errors_m = errors_within_scenes_m(found, scenes_of(stored, found))
+                print(f"  less each scene's offset, a median error of {statistics.median(errors_m):.1f} m")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,6 @@ import numpy as np
 
 import mapprep
 from benchmarks.real_sites import Shot, on_map, read_shots, run, site_map
-from benchmarks.sites import sigma_report
 from mapprep.onboard.frames.attitude import Attitude, focal_length
 from mapprep.onboard.frames.frame import Hints
 from mapprep.onboard.matching.geometry import (
@@ -74,9 +73,8 @@ def report(ground: str, stored: StoredMap, shots: list[Shot]) -> None:
     untold = [replace(shot, hints=replace(shot.hints, pitch_deg=None, roll_deg=None)) for shot in shots]
     for title, some in (("attitude known", shots), ("attitude unknown", untold)):
         score = run(mapprep.Locator(stored), some)
-        fixes = [outcome for outcome in score.outcomes if outcome.is_found or outcome.is_wrong]
         print(f"{ground}, {title}: {score}")
-        print(f"  {sigma_report([one.error_m for one in fixes], fixes)}", flush=True)
+        print(f"  {score.sigma_report()}", flush=True)
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from .frames.camera import Camera, Mount
     from .frames.camera_files import resolve_camera
     from .navigation.calibration import Calibration
-    from .navigation.fix import Carried, Fix, NoFix
+    from .navigation.fix import Carried, Contradiction, Fix, NoFix
     from .navigation.locating import locate
     from .navigation.navigator import Navigator, open_navigator
 else:  # hidden from type checkers, which would otherwise accept any misspelt name
@@ -26,6 +26,7 @@ __all__ = [
     "Calibration",
     "Camera",
     "Carried",
+    "Contradiction",
     "DamagedMapError",
     "Fix",
     "Hints",
@@ -44,7 +45,7 @@ __all__ = [
 _EXPORTS = {
     ".navigation.calibration": ("Calibration",),
     ".errors": ("DamagedMapError", "MapprepError", "UsageError"),
-    ".navigation.fix": ("Carried", "Fix", "NoFix"),
+    ".navigation.fix": ("Carried", "Contradiction", "Fix", "NoFix"),
     ".frames": ("Hints", "PositionPrior", "load_grey"),
     ".frames.camera": ("Camera", "Mount"),
     ".frames.camera_files": ("resolve_camera",),

@@ -1,6 +1,7 @@
 import csv
 import json
 import re
+from dataclasses import replace
 import signal
 import subprocess
 import sys
@@ -69,14 +70,14 @@ def test_the_python_api_gives_a_fix_a_carried_position_or_a_refusal(calibrated, 
         hints = Hints(height_m=HEIGHT_M, heading_deg=aircraft.heading_deg(0))
         pictures = [aircraft.picture(step / 5, 320) for step in range(3)]
         results = [
-            navigator.track(each, step / 5, hints)
+            navigator.track(each, step / 5, replace(hints, roll_deg=aircraft.roll_deg(step / 5)))
             for step, each in enumerate([*pictures, pictures[-1], blank])
         ]
         assert isinstance(navigator.locate(pictures[0], hints), Fix)
         assert isinstance(navigator.locate(blank), NoFix)
     assert list(map(type, results)) == [NoFix, Fix, Fix, NoFix, Carried]
     assert "frozen" in results[3].reason
-    assert aircraft.offset_m(0.8, results[4].lat_deg, results[4].lon_deg) == pytest.approx((0, -7), abs=3.5)
+    assert aircraft.offset_m(0.8, results[4].lat_deg, results[4].lon_deg) == pytest.approx((0, -7), abs=2)
 
 
 def test_check_verifies_and_tries_the_matcher(calibrated):

@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,13 @@ from mapprep.onboard.navigation.fix import Fix, NoFix
 from mapprep.onboard.navigation.fixes_table import LocatedFrame, check_fixes_path, write_fixes_table
 
 FIX = Fix(-33.123456789, 18.5, 1.234, -33.1, 18.6, 359.999, None, 57, ())
+WHOLE_POSE = {
+    "pitch_deg": -80.004,
+    "roll_deg": -0.001,
+    "covariance_m2": ((1.5, -0.25), (-0.25, 0.75)),
+    "accuracy_m": 3.2,
+}
+FIRST_HEADER = "file,status,lat,lon,sigma_m,centre_lat,centre_lon,heading_deg,height_m,inliers,time_ms,reason"
 
 
 def located(name, result=FIX):
@@ -16,12 +24,21 @@ def located(name, result=FIX):
 
 
 def test_rows_have_the_fixed_columns(tmp_path):
-    write_fixes_table([located("a.jpg"), located("b, c.jpg", NoFix("blank"))], tmp_path / "new/fixes.csv")
+    rows = [located("a.jpg", replace(FIX, **WHOLE_POSE)), located("b, c.jpg", NoFix("blank"))]
+    write_fixes_table(rows, tmp_path / "new/fixes.csv")
     assert (tmp_path / "new/fixes.csv").read_text().splitlines() == [
-        "file,status,lat,lon,sigma_m,centre_lat,centre_lon,heading_deg,height_m,inliers,time_ms,reason",
-        "a.jpg,fix,-33.12345679,18.50000000,1.23,-33.10000000,18.60000000,0.00,,57,12,",
-        '"b, c.jpg",no_fix,,,,,,,,,12,blank',
+        f"{FIRST_HEADER},pitch_deg,roll_deg,cov_east_m2,cov_north_m2,cov_east_north_m2,height_sigma_m,accuracy_m",
+        "a.jpg,fix,-33.12345679,18.50000000,1.23,-33.10000000,18.60000000,0.00,,57,12,,"
+        "-80.00,0.00,1.5000,0.7500,-0.2500,,3.20",
+        '"b, c.jpg",no_fix,,,,,,,,,12,blank,,,,,,,',
     ]
+
+
+def test_a_table_with_only_the_first_columns_is_replaced(tmp_path):
+    (tmp_path / "fixes.csv").write_text(f"{FIRST_HEADER}\r\nold.jpg,no_fix,,,,,,,,,12,blank\r\n")
+    write_fixes_table([located("new.jpg")], tmp_path / "fixes.csv")
+    with (tmp_path / "fixes.csv").open(newline="") as file:
+        assert [row["file"] for row in csv.DictReader(file)] == ["new.jpg"]
 
 
 @pytest.mark.parametrize("name", ["=1+1.jpg", "+a.jpg", "-a.jpg", "@a.jpg", "\t=a.jpg"])

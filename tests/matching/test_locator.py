@@ -6,14 +6,9 @@ import numpy as np
 import pytest
 
 import mapprep
-from mapprep.onboard.frames.attitude import Attitude
 from mapprep.onboard.frames.frame import PositionPrior
 from mapprep.onboard.matching.decide import Refusal
-from mapprep.onboard.matching.fitting import Matches
-from mapprep.onboard.matching.geometry import ground_homography, transform
-from mapprep.onboard.matching.hints import PlaneHints
 from mapprep.onboard.matching.policy import POLICY
-from mapprep.onboard.matching.pose import solve_pose
 from mapprep.onboard.matching.propose.search import CoarseSearch
 from mapprep.onboard.matching.propose.shortlist import ShortlistSearch
 from mapprep.onboard.navigation.fix import Fix, NoFix
@@ -183,27 +178,6 @@ def test_a_pitch_of_zero_is_not_a_measured_tilt(ground, locator):
     fix = locator.locate(photo(ground, camera), hints_of(camera, pitch_deg=0, tilt_sigma_deg=0.7))
     assert error_m(fix, camera) < 3 * fix.sigma_m
     assert fix.sigma_m > 4
-
-
-def test_thin_matches_never_overrule_a_measured_tilt():
-    points = np.random.default_rng(0).uniform(-0.4, 0.4, (30, 2))
-    seen_m = transform(ground_homography(Attitude(0, -78, 0), 1.0, 200), points)
-    arguments = Matches(points, seen_m, np.ones(30)), np.zeros(30), PlaneHints(pitch_deg=-90, focal=1.0), 0.5
-    ample, thin = (solve_pose(*arguments, is_thin) for is_thin in (False, True))
-    assert ample.position_m == pytest.approx([0, 0, -200], abs=0.5)
-    assert math.isfinite(ample.sigma_m) and math.isinf(thin.sigma_m)
-
-
-def test_a_narrow_lens_never_overrules_a_measured_tilt():
-    random = np.random.default_rng(0)
-    points = random.uniform(-0.4, 0.4, (40, 2))
-    seen_m = transform(ground_homography(Attitude(0, -65, 0), 2.0, 120), points) + random.normal(
-        0, 0.4, (40, 2)
-    )
-    pose = solve_pose(
-        Matches(points, seen_m, np.ones(40)), np.zeros(40), PlaneHints(pitch_deg=-90, focal=2.0), 0.5
-    )
-    assert math.isinf(pose.sigma_m)
 
 
 def test_the_mirror_image_of_nearly_symmetric_ground_gets_no_fix(ground, tmp_path):

@@ -2,9 +2,6 @@ import numpy as np
 import pytest
 
 from mapprep.onboard.matching.correlation import SheetSpectrum, correlate_patches, correlate_within
-from mapprep.onboard.matching.fitting import Matches
-from mapprep.onboard.matching.hints import PlaneHints
-from mapprep.onboard.matching.pose import _Problem
 
 
 def by_definition(template, window):
@@ -23,13 +20,3 @@ def test_every_way_of_correlating_gives_the_sum_of_products():
     assert correlate_within(*channels_first) == pytest.approx(expected, abs=1e-3)
     surface = SheetSpectrum.of(channels_first[1], 8).correlate(template[:, :, None])[0]
     assert surface == pytest.approx(expected[:-1, :-1], abs=1e-3)
-
-
-def test_the_slopes_of_a_pose_are_those_that_small_steps_show():
-    random = np.random.default_rng(0)
-    matches = Matches(random.uniform(-0.5, 0.5, (9, 2)), random.uniform(0, 100, (9, 2)), np.ones(9))
-    problem = _Problem(matches, random.uniform(-10, 10, 9), PlaneHints())
-    pose = np.array([40, 60, -120, 217, -71, 12, 0.2])
-
-    stepped = [problem._misses_m(pose + step) - problem._misses_m(pose - step) for step in 1e-5 * np.eye(7)]
-    assert problem._slopes(pose) == pytest.approx(np.array(stepped) / 2e-5, abs=1e-5)

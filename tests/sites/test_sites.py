@@ -3,7 +3,7 @@
 import pytest
 
 import mapprep
-from benchmarks.real_sites import read_shots, run, site_map
+from benchmarks.real_sites import TRUTH_SIGMAS_M, read_shots, run_site, site_map
 from mapprep.onboard.navigation.fix import Fix
 from mapprep.onboard.store.plane import ELLIPSOID
 
@@ -13,18 +13,22 @@ pytestmark = pytest.mark.usefixtures("shared_data")
 @pytest.mark.parametrize(
     ("site", "least_found", "goal", "most_median_m"),
     [
-        ("town-flight", 29, 29, 35),
+        ("town-flight", 29, 29, 11),
         ("four-years-later", 45, 47, 1),
-        ("thermal-day", 28, 29, 30),
-        ("thermal-night", 20, 26, 30),
+        ("thermal-day", 28, 29, 9),
+        ("thermal-night", 21, 26, 7),
+        ("thermal-heath", 13, 13, 1.5),
+        ("hillside-120m", 52, 52, 10),
     ],
 )
 def test_finds_the_frames_and_none_wrongly(site, least_found, goal, most_median_m):
     with site_map(site) as stored:
-        score = run(mapprep.Locator(stored), read_shots(site))
+        score = run_site(stored, read_shots(site))
     assert score.wrong == []
     assert len(score.found) >= least_found
     assert score.median_error_m <= most_median_m
+    if site in TRUTH_SIGMAS_M:
+        assert score.within_three_sigma(TRUTH_SIGMAS_M[site]) >= 0.95 * len(score.found)
     if len(score.found) < goal:
         pytest.xfail(f"{len(score.found)} found, and the goal is {goal}")
 

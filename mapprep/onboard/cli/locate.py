@@ -54,9 +54,11 @@ def locate(
 
 
 def _summary(located: list["LocatedFrame"]) -> Iterator[str]:
+    from ..navigation.contradictions import contradiction_lines
     from ..navigation.fix import Fix
 
-    sigmas_m = [row.result.sigma_m for row in located if isinstance(row.result, Fix)]
+    fixes = [row.result for row in located if isinstance(row.result, Fix)]
+    sigmas_m = [fix.sigma_m for fix in fixes]
     reasons = Counter(row.reason.partition(" (")[0] for row in located if row.reason)
     uncertainty = f", median sigma {statistics.median(sigmas_m):.1f} m" if sigmas_m else ""
     time_ms = statistics.median(row.time_ms for row in located)
@@ -65,3 +67,4 @@ def _summary(located: list["LocatedFrame"]) -> Iterator[str]:
     yield from (f"  No fix for {count}: {reason}" for reason, count in shown)
     if others := reasons.total() - sum(count for _, count in shown):
         yield f"  No fix for {others} more: see the table's reason column"
+    yield from (f"  {line}" for line in contradiction_lines(fixes))

@@ -34,20 +34,24 @@ class Attitude:
     @property
     def rotation(self) -> np.ndarray:
         """Camera (right, down, forward) to plane."""
-        # Written out because a pose needs hundreds, and SciPy takes twenty times as long over each.
-        angles = np.radians([self.heading_deg, -self.roll_deg, self.pitch_deg - STRAIGHT_DOWN_DEG])
-        (cz, cy, cx), (sz, sy, sx) = np.cos(angles).tolist(), np.sin(angles).tolist()
-        return np.array(
-            [
-                [cz * cy, cz * sy * sx - sz * cx, cz * sy * cx + sz * sx],
-                [sz * cy, sz * sy * sx + cz * cx, sz * sy * cx - cz * sx],
-                [-sy, cy * sx, cy * cx],
-            ]
-        )
+        return rotations(np.array([self.heading_deg, self.pitch_deg, self.roll_deg]))
 
     @property
     def off_nadir_deg(self) -> float:
         return math.degrees(math.acos(np.clip(self.rotation[2, 2], -1, 1)))
+
+
+def rotations(angles_deg: np.ndarray) -> np.ndarray:
+    """(3,) or (n, 3) heading, pitch and roll -> the rotation of each `Attitude`."""
+    # Written out because a pose needs hundreds, and SciPy takes many times as long.
+    angles = np.radians(angles_deg - (0, STRAIGHT_DOWN_DEG, 0)).T
+    (cz, cx, cy), (sz, sx, sy) = np.cos(angles), np.sin(angles)
+    columns = [
+        [cz * cy, sz * cy, sy],
+        [-cz * sy * sx - sz * cx, -sz * sy * sx + cz * cx, cy * sx],
+        [-cz * sy * cx + sz * sx, -sz * sy * cx - cz * sx, cy * cx],
+    ]
+    return np.array(columns).T
 
 
 def focal_length(hfov_deg: float) -> float:

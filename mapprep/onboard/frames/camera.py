@@ -79,6 +79,11 @@ class Camera(_Frozen):
     lens: Lens | None = None  # None: its pictures are taken to be free of distortion
     mount: Mount | None = None  # None: not stated. In flight that means fixed and straight down
 
+    @property
+    def known_aspect(self) -> float | None:
+        """Height over width; None for a bare field of view, whose size is only a default."""
+        return self.height_px / self.width_px if self.lens or self.name in PRESETS else None
+
     def is_contradicted_by(self, hfov_deg: float | None) -> bool:
         """Whether a frame with this field of view must come from another camera."""
         ratio = focal_length(hfov_deg or self.hfov_deg) / focal_length(self.hfov_deg)

@@ -36,6 +36,7 @@ class Hints:
     hfov_deg: float | None = None
     prior: PositionPrior | None = None
     tilt_sigma_deg: float | None = None  # of pitch and roll, where they are less sure than a sensor's
+    camera_aspect: float | None = None  # height over width of the camera whose field of view is given
 
     def without_nan(self) -> Self:
         """Autopilots and data frames write NaN for unknown."""

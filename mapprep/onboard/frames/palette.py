@@ -29,7 +29,7 @@ def palette_intensity(rgb: np.ndarray) -> np.ndarray | None:
     that brightens steadily (JPEG keeps brightness sharper than colour).
     """
     stride = max(1, round((rgb.shape[0] * rgb.shape[1] / _SAMPLES) ** 0.5))
-    if np.median(np.ptp(rgb[::stride, ::stride], axis=2)) < _MIN_MEDIAN_CHROMA:
+    if np.median(np.ptp(cv2.split(rgb[::stride, ::stride]), axis=0)) < _MIN_MEDIAN_CHROMA:
         return None
     colours = _smooth_colours(rgb, stride)
     knots = _knots(colours)

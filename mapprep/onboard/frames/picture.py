@@ -45,9 +45,9 @@ def load_grey(path: Path | str) -> np.ndarray:
         picture = _decode(opened, Path(path))
         if picture.mode.startswith(("I", "F")):
             return _stretch(np.asarray(_reduce(picture.convert("F"))))
-        colour = _reduce(picture.convert("RGB"))
+        colour = _reduce(picture if picture.mode == "RGB" else picture.convert("RGB"))
     intensity = palette_intensity(np.asarray(colour)) if could_be_thermal else None
-    return np.asarray(colour.convert("L"), np.float32) / 255 if intensity is None else intensity
+    return np.asarray(colour.convert("L")) / np.float32(255) if intensity is None else intensity
 
 
 def grey_of(pixels: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ class Refusal(StrEnum):
     TOO_LARGE = "no place matches well enough; a position prior allows a closer search of so large a map"
     AMBIGUOUS = "more than one place on the map matches"
     MIRRORED = "the frame matches better when mirrored; check that the camera does not flip its picture"
+    TWIN = "only one part of the frame matches, and it may have a twin elsewhere"
     OUTSIDE_PRIOR = "the matching place is outside the position prior"
     UNCERTAIN = "the ground matches but the camera's position is too uncertain"
     UNCONFIRMED = "a place matches, and later frames must confirm it"
@@ -49,6 +50,7 @@ class Inquiry:
     # Only for a best place that passes the bar: what other turns and the mirror image found, and its pose.
     turned: tuple[Measurement, ...] = ()
     mirrored: tuple[Measurement, ...] = ()
+    twin_log_odds: float = -math.inf
     placement: Placement | None = None
 
     def best(self, policy: Policy) -> Measurement | None:
@@ -85,22 +87,29 @@ def decide(inquiry: Inquiry, policy: Policy) -> Match | Refused:
 
     others = inquiry.measurements + inquiry.turned
     strongest = max(policy.strength(other.evidence) for other in others)
-    if any(policy.strength(other.evidence) > strongest for other in inquiry.mirrored):
+    mirrored = max((policy.strength(other.evidence) for other in inquiry.mirrored), default=0.0)
+    may_be_twin = not inquiry.expected and _may_be_twin(inquiry, best, policy)  # no aircraft jumps to one
+    if mirrored > strongest and not (may_be_twin and policy.is_close(strongest, mirrored)):
         return Refused(Refusal.MIRRORED, best)
     if policy.repeats(best.evidence) or any(_are_rivals(best, other, policy) for other in others):
         return Refused(Refusal.AMBIGUOUS, best)
+    if may_be_twin:
+        return Refused(Refusal.TWIN, best)
 
-    width_m, placement, prior = (
-        ground_width_m(best.alignment.frame_to_plane),
-        inquiry.placement,
-        inquiry.prior,
-    )
-    if placement is None or not placement.pose.sigma_m < policy.most_sigma_widths * width_m:
+    placement, prior = inquiry.placement, inquiry.prior
+    width_m = ground_width_m(best.alignment.frame_to_plane)
+    if not placement or not placement.pose.sigma_m < policy.most_sigma_widths * width_m:
         return Refused(Refusal.UNCERTAIN, best)
     allowed_m = policy.prior_sigmas * placement.pose.sigma_m
-    if prior and math.dist(placement.pose.position_m[:2], prior.centre_m) > prior.radius_m + allowed_m:
+    if prior and math.dist(placement.pose.position_m, prior.centre_m) > prior.radius_m + allowed_m:
         return Refused(Refusal.OUTSIDE_PRIOR, best)
     return Match(best, placement)
+
+
+def _may_be_twin(inquiry: Inquiry, best: Measurement, policy: Policy) -> bool:
+    """Trees and gardens are never the same twice. What is symmetric was built to a plan, and may be."""
+    is_symmetric = policy.share_reached(inquiry.mirrored, best) > policy.symmetric_share
+    return inquiry.twin_log_odds > (policy.holds_log_odds if is_symmetric else policy.twin_log_odds)
 
 
 def _are_rivals(best: Measurement, other: Measurement, policy: Policy) -> bool:

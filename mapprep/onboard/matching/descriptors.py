@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -25,7 +26,7 @@ class Features:
     valid: np.ndarray  # (h, w) bool
     uncertainty: np.ndarray | None = None  # (h, w), of a correspondence there
 
-    @property
+    @cached_property
     def energy(self) -> np.ndarray:
         return np.einsum("cij,cij->ij", self.values, self.values)
 
@@ -92,9 +93,10 @@ def _combine(layers: Sequence[np.ndarray], kinds: Sequence[str], valid: np.ndarr
     window = _TREND_CELLS, _TREND_CELLS
     mask = valid.astype(np.float32)
     per_valid_cell = mask / (cv2.blur(mask, window) + 1e-6)
-    values = np.concatenate(layers) * mask
-    for channel in values:
-        channel -= cv2.blur(channel, window) * per_valid_cell
+    values, trend = np.concatenate(layers, dtype=np.float32), np.empty_like(mask)
+    for channel in values:  # one at a time, and in place, stays in the processor's cache
+        channel *= mask
+        channel -= cv2.multiply(cv2.blur(channel, window, trend), per_valid_cell, trend)
     ends = np.cumsum([len(layer) for layer in layers])[:-1]
     for layer, kind in zip(np.split(values, ends), kinds, strict=True):
         variance = float(np.vdot(layer, layer)) / (len(layer) * max(1, int(valid.sum())))

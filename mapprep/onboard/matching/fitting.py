@@ -26,6 +26,18 @@ class Matches:
         return np.linalg.norm(transform(model, self.source) - self.target, axis=-1)
 
 
+@dataclass(frozen=True)
+class Sightings:
+    """Where on the map each of n patches of a frame may lie: its k best peaks."""
+
+    source: np.ndarray  # (n, 2) frame coordinates
+    aligned_m: np.ndarray  # (n, 2): where the alignment puts it
+    peaks_m: np.ndarray  # (n, k, 2)
+    scores: np.ndarray  # (n, k), in standard deviations; minus infinity where there are fewer peaks
+    blurs_m2: np.ndarray  # (2, 2, n, k): each peak's covariance, which is long along an edge
+    cell_m: float
+
+
 def fit_similarity(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """(..., n, 2) points and (..., n) weights -> (..., 3, 3)."""
     shares = weights / weights.sum(axis=-1, keepdims=True)

@@ -21,6 +21,14 @@ def ground_homography(attitude: Attitude, focal: float, height_m: float) -> np.n
     return np.diag([height_m, height_m, 1.0]) @ attitude.rotation @ np.diag([1.0, 1.0, focal])
 
 
+def camera_over_level(frame_to_plane: np.ndarray, focal: float) -> tuple[np.ndarray, float]:
+    """The position and height of the camera that would see level ground so."""
+    axes = frame_to_plane * (1, 1, 1 / focal)
+    products = axes @ axes.T / (axes[2] @ axes[2])  # the rotation drops out
+    position_m = products[:2, 2]
+    return position_m, math.sqrt(np.sqrt(np.linalg.det(products[:2, :2] - np.outer(position_m, position_m))))
+
+
 def transform(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
     """(..., 3, 3) applied to (n, 2) -> (..., n, 2)."""
     mapped = points @ np.swapaxes(homography[..., :2], -1, -2) + homography[..., None, :, 2]
@@ -43,13 +51,14 @@ def centre_of(frame_to_plane: np.ndarray) -> np.ndarray:
 
 def centre_jacobian(frame_to_plane: np.ndarray) -> np.ndarray:
     """Metres on the ground per image width, at the image's centre: (2, 2)."""
-    perspective = np.outer(centre_of(frame_to_plane), frame_to_plane[2, :2])
+    perspective = centre_of(frame_to_plane)[:, None] * frame_to_plane[2, :2]
     return (frame_to_plane[:2, :2] - perspective) / frame_to_plane[2, 2]
 
 
 def ground_width_m(frame_to_plane: np.ndarray) -> float:
     """How much ground the image's width would span at the scale of its centre."""
-    return math.sqrt(abs(np.linalg.det(centre_jacobian(frame_to_plane))))
+    (a, b), (c, d) = centre_jacobian(frame_to_plane).tolist()
+    return math.sqrt(abs(a * d - b * c))
 
 
 def frame_corners(aspect: float) -> np.ndarray:

@@ -11,10 +11,21 @@ from .descriptors import Describer
 from .geometry import centre_of, ground_width_m, is_same_place
 from .hints import Circle, PlaneHints
 from .measure.measurer import Measurement, Measurer
+from .measure.twins import grain_deg, twin_log_odds
 from .policy import POLICY, Policy
 from .propose.candidates import Candidate, Search
-from .propose.guesses import EVERY_HEADING_DEG, Guess, guesses_at
-from .propose.passes import CHALLENGE, LARGE_CELLS, MOST_CELLS, Pass, Polarities, glimpse_for, passes_for
+from .propose.guesses import Guess
+from .propose.passes import (
+    CHALLENGE,
+    FAINT_SYMMETRY,
+    LARGE_CELLS,
+    MOST_CELLS,
+    SYMMETRY,
+    Pass,
+    Polarities,
+    glimpse_for,
+    passes_for,
+)
 from .propose.search import CoarseSearch
 from .propose.shortlist import ShortlistSearch
 from .propose.sparse import KeypointSearch
@@ -27,13 +38,15 @@ _CHECKS_ON_LARGE_MAP = 10
 _WORTH_CHECKING_SHARE = 0.65  # of the best coarse score
 _STANDS_OUT_SHARE = 0.95  # of the best coarse score that chance would give
 _RIVAL_SHARE = 0.75  # of the best coarse score
-_CHALLENGE_WIDTHS, _NEAR_CHALLENGE_WIDTHS = 12.0, 1.0
+_OBJECTING_SHARE = 0.4  # of a place's strength: a mirror image with a lower coarse score cannot rival it
+_CHALLENGE_WIDTHS, _SYMMETRY_WIDTHS = 12.0, 1.2
 
 
 @dataclass
 class _Progress:
     hints: PlaneHints
     positions_tried: float = 0.0
+    least_score: float = 0.0  # of a candidate worth measuring
     searched: bool = False
     damage: DamagedMapError | None = None
     measurements: list[Measurement] = field(default_factory=list)
@@ -107,28 +120,52 @@ class Matcher:
         """Measures what only a passing place needs, and decides."""
         if best := inquiry.passing(self.policy):
             inquiry = replace(inquiry, placement=self.measurer.place(best, hints))
-            if best.positions_tried and self.policy.strength(best.evidence) < self.policy.beyond_symmetry:
+            if best.positions_tried:
                 inquiry = self._challenged(inquiry, best, hints)
         return decide(inquiry, self.policy)
 
     def _challenged(self, inquiry: Inquiry, best: Measurement, hints: PlaneHints) -> Inquiry:
         """Built ground is often symmetric, so a turned or flipped frame can half fit a wrong place."""
-        centre_m, width_m = (
-            centre_of(best.alignment.frame_to_plane),
-            ground_width_m(best.alignment.frame_to_plane),
-        )
-        guesses, area = guesses_at(hints, EVERY_HEADING_DEG, [width_m], CHALLENGE.spread), inquiry.prior
-        if is_decisive := self.policy.is_decisive(best):  # only the ground's own symmetry fits so well
-            area = Circle(tuple(centre_m), _NEAR_CHALLENGE_WIDTHS * width_m)
-        elif self.dense.cost_cells(guesses, area) > LARGE_CELLS:
-            area = Circle(tuple(centre_m), _CHALLENGE_WIDTHS * width_m)
+        policy, shown = self.policy, (best.evidence.parts, best.picture, best.alignment)
+        place, odds = best.alignment.frame_to_plane, twin_log_odds(*shown)
+        centre_m, width_m = tuple(centre_of(place)), ground_width_m(place)
+        as_found = hints.as_found(place)
         turned = _Progress(hints, best.positions_tried, measurements=list(inquiry.measurements))
-        if not is_decisive:
-            self._explore(turned, best.picture, self.dense, CHALLENGE, guesses, area)
-        mirrored = _Progress(hints)
-        self._explore(mirrored, best.picture.mirrored(), self.dense, CHALLENGE, guesses, area)
+        mirrored, mirror_image = (
+            _Progress(hints, least_score=_OBJECTING_SHARE * policy.strength(best.evidence)),
+            best.picture.mirrored(),
+        )
+
+        def explore(
+            progress: _Progress, picture: Picture, row: Pass, like: PlaneHints, area: Circle | None
+        ) -> None:
+            for guesses in row.guesses(like, self._gsds_m, row.spread):
+                if self.dense.cost_cells(guesses, area) > LARGE_CELLS:
+                    area = Circle(centre_m, _CHALLENGE_WIDTHS * width_m)
+                self._explore(progress, picture, self.dense, row, guesses, area)
+
+        near = Circle(centre_m, _SYMMETRY_WIDTHS * width_m)
+        if odds > policy.holds_log_odds or policy.strength(best.evidence) < policy.beyond_symmetry:
+            explore(
+                mirrored,
+                mirror_image,
+                SYMMETRY if policy.is_decisive(best) else FAINT_SYMMETRY,
+                as_found.mirrored(grain_deg(*shown)),
+                near,
+            )
+        if not policy.is_decisive(best):  # otherwise only the ground's own symmetry could fit so well
+            explore(turned, best.picture, CHALLENGE, as_found, inquiry.prior)
+            explore(mirrored, mirror_image, CHALLENGE, as_found, inquiry.prior)
+        elif (
+            policy.hint_of_symmetry
+            < policy.share_reached(mirrored.measurements, best)
+            <= policy.symmetric_share
+        ):
+            explore(mirrored, mirror_image, CHALLENGE, as_found, near)  # a round thing has no grain
         others = turned.measurements[len(inquiry.measurements) :]
-        return replace(inquiry, turned=tuple(others), mirrored=tuple(mirrored.measurements))
+        return replace(
+            inquiry, turned=tuple(others), mirrored=tuple(mirrored.measurements), twin_log_odds=odds
+        )
 
     def _explore(
         self,
@@ -155,7 +192,7 @@ class Matcher:
             if row.is_final:
                 progress.positions_tried = tried
             best_score = max((each.score for each in result.candidates), default=0)
-            least_score = _WORTH_CHECKING_SHARE * best_score
+            least_score = max(progress.least_score, _WORTH_CHECKING_SHARE * best_score)
             if search is self.dense and not is_large:
                 stands_out = _STANDS_OUT_SHARE * self.policy.chance_peak(min(result.positions_tried, tried))
                 least_score = max(least_score, min(stands_out, best_score) if row.checks_best else stands_out)

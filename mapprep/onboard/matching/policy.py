@@ -1,6 +1,7 @@
 """Every value by which a place is accepted or refused, and how each was set."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .measure.evidence import Evidence
@@ -19,9 +20,7 @@ class Policy:
     safety_margin: float = 1.0  # for the heavier tail of real scores; from off-map trials
     ample_area_px: float = 16_000  # one house can fill a smaller frame; from cut-down off-map trials
     least_overlap: float = 0.3  # chosen: the share of a frame that must have imagery under it
-    search_bias: float = (
-        1.2  # by chance, scales that were not searched score this much lower; from off-map trials
-    )
+    search_bias: float = 1.2  # by chance, unsearched scales score this much lower; from off-map trials
     open_margins: tuple[float, float] = (-1.3, 4.0)  # chosen: where other scales could change a verdict
     decisive_strength: float = 13.0  # above every look-alike in off-map trials, symmetric ground aside
 
@@ -31,6 +30,12 @@ class Policy:
     repeat_share: float = 0.8  # of the peak, at a nearby shift; chosen on generated orchards and solar farms
     chance_runner_up: float = 4.2  # about the highest of the 4,000 shifts around a place
     beyond_symmetry: float = 16.0  # above every mirrored building in off-map trials
+
+    # Twins; fitted to 300 frames of `benchmarks.twins`, against true places of seed 1 in `benchmarks.pose`.
+    holds_log_odds: float = -6.5  # below every twin's: the match plainly holds across the frame
+    twin_log_odds: float = 3.0  # above those of 99 % of true places
+    symmetric_share: float = 0.75  # of a place's strength: a mirror image reaches it only on built things
+    hint_of_symmetry: float = 0.5  # likewise: worth trying the mirror image at every turn
 
     # The pose.
     most_sigma_widths: float = 0.2  # chosen: a vaguer position is of no use
@@ -47,9 +52,7 @@ class Policy:
         if others == (None, None):
             return evidence.peak
         fine, broad = (evidence.peak - self.search_bias if peak is None else peak for peak in others)
-        broad_weight = min(
-            1.0, evidence.area_px / self.ample_area_px
-        )  # a small frame has little broad detail
+        broad_weight = min(1.0, evidence.area_px / self.ample_area_px)  # small frames have little of it
         return (evidence.peak + fine + broad_weight * broad) / (2 + broad_weight)
 
     def chance_peak(self, positions_tried: float) -> float:
@@ -79,6 +82,12 @@ class Policy:
         """Whether another place has nearly as much evidence beyond chance as the best."""
         lead = max(self.least_lead, self.lead_share * (best_strength - self.chance_peak(0)))
         return best_strength - other_strength < lead
+
+    def share_reached(self, others: Iterable[Measurement], best: Measurement) -> float:
+        """Of the best place's strength, by the strongest of the others that chance does not explain."""
+        strengths = [self.strength(other.evidence) for other in others]
+        beyond_chance = [one for one in strengths if one > self.chance_peak(0) + self.safety_margin]
+        return max(beyond_chance, default=0.0) / self.strength(best.evidence)
 
     def is_promising(self, found: Measurement) -> bool:
         """Worth following into later frames."""

@@ -1,15 +1,23 @@
 """Hills: where the ground lies under the plane, and the parallax that it causes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..store.reference import ReferenceMap
-from .fitting import Matches
-from .geometry import frame_corners, transform
-from .hints import PlaneHints
-from .pose import solve_pose
+from .fitting import Sightings
+from .geometry import camera_over_level, centre_of, footprint
 from .view import PlaneMapping
+
+_LEAST_DROP = 0.2  # of the camera's height: a wrong place may put it under a hill
+
+
+@dataclass(frozen=True)
+class GroundPlane:
+    """The plane that best fits the terrain under a frame."""
+
+    slope: np.ndarray  # descent per metre east and south
+    depth_below_m: float  # of the terrain under the camera, below the plane
 
 
 @dataclass(frozen=True)
@@ -18,31 +26,52 @@ class Terrain:
 
     def depths_m(self, points_m: np.ndarray) -> np.ndarray:
         """Minus the elevation of (n, 2) plane points: zero without terrain, the others' mean in its gaps."""
-        grid = self.reference.levels[0].grid
-        elevations_m = self.reference.elevation_m(grid.west_m + points_m[:, 0], grid.north_m - points_m[:, 1])
-        if elevations_m is None or not (known := np.isfinite(elevations_m)).any():
+        elevations_m = self._elevations_m(points_m)
+        if not (known := np.isfinite(elevations_m)).any():
             return np.zeros(len(points_m))
         return -np.where(known, elevations_m, elevations_m[known].mean()).astype(float)
 
-    def depth_below(self, camera_m: np.ndarray, seen_m: np.ndarray) -> float:
-        """The camera's height above the ground; above the ground it saw, where none is known beneath it."""
-        return float(self.depths_m(np.vstack([camera_m[:2], seen_m]))[0] - camera_m[2])
+    def on_plane(
+        self, sightings: Sightings, camera_m: np.ndarray, height_m: float
+    ) -> tuple[Sightings, GroundPlane | None]:
+        """Slides sightings along the camera's rays onto the terrain's best plane, if it covers them."""
+        seen_m = sightings.aligned_m
+        if np.isfinite(self._elevations_m(seen_m)).mean() < 0.5:
+            return sightings, None
+        depths_m = self.depths_m(np.vstack([camera_m, seen_m]))
+        to_camera_m = height_m - depths_m[1:].mean()
+        depths_m += to_camera_m
+        terms = np.linalg.lstsq(np.column_stack([seen_m - camera_m, np.ones(len(seen_m))]), depths_m[1:])[0]
+        slope, plane_depth_m = terms[:2], terms[2]
 
-    def flattening(self, frame_to_plane: np.ndarray, aspect: float, hints: PlaneHints) -> PlaneMapping | None:
+        def slid(points_m: np.ndarray) -> np.ndarray:
+            aside_m = points_m.reshape(-1, 2) - camera_m
+            drops_m = self.depths_m(points_m.reshape(-1, 2)) + to_camera_m - aside_m @ slope
+            shares = plane_depth_m / np.maximum(drops_m, _LEAST_DROP * plane_depth_m)
+            return (camera_m + aside_m * shares[:, None]).reshape(points_m.shape)
+
+        is_known_below = np.isfinite(self._elevations_m(camera_m[None])[0])
+        plane = GroundPlane(slope, float(depths_m[0] - plane_depth_m) if is_known_below else 0.0)
+        return replace(sightings, aligned_m=slid(seen_m), peaks_m=slid(sightings.peaks_m)), plane
+
+    def flattening(self, frame_to_plane: np.ndarray, aspect: float, focal: float) -> PlaneMapping | None:
         """Slides ground points along the camera's rays onto one level; None where the ground is level."""
-        corners = frame_corners(aspect)
-        source = np.concatenate([corners * 0.7, corners * 0.3])
-        target = transform(frame_to_plane, source)
-        depths_m = self.depths_m(target)
+        outline_m, centre_m = footprint(frame_to_plane, aspect), centre_of(frame_to_plane)
+        depths_m = self.depths_m(
+            centre_m + np.vstack([share * (outline_m - centre_m) for share in (0.3, 0.7)])
+        )
         if np.ptp(depths_m) == 0:
             return None
-        level_m, extent_m = depths_m.mean(), np.ptp(target, axis=0).max()
-        on_level = Matches(source, target, np.ones(len(source)))
-        camera_m = solve_pose(on_level, np.full(len(source), level_m), hints, extent_m / 200).position_m
-        height_m = level_m - camera_m[2]
+        camera_m, height_m = camera_over_level(frame_to_plane, focal)
+        camera_depth_m = depths_m.mean() - height_m
 
         def flatten(points_m: np.ndarray) -> np.ndarray:
-            below_camera_m = np.maximum(self.depths_m(points_m) - camera_m[2], 0.2 * height_m)
-            return camera_m[:2] + (points_m - camera_m[:2]) * (height_m / below_camera_m)[:, None]
+            below_camera_m = np.maximum(self.depths_m(points_m) - camera_depth_m, _LEAST_DROP * height_m)
+            return camera_m + (points_m - camera_m) * (height_m / below_camera_m)[:, None]
 
         return flatten
+
+    def _elevations_m(self, points_m: np.ndarray) -> np.ndarray:
+        grid = self.reference.levels[0].grid
+        elevations_m = self.reference.elevation_m(grid.west_m + points_m[:, 0], grid.north_m - points_m[:, 1])
+        return np.full(len(points_m), np.nan) if elevations_m is None else elevations_m

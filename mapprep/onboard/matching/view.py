@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from ..frames.markings import find_markings
 from ..store.grid import Window
 from .geometry import centre_of, footprint, ground_width_m, transform
 
@@ -15,7 +16,8 @@ ALIGN_PX = 16  # the networks take multiples of this
 _WORKING_WIDTH_PX = 1280  # no view is drawn larger
 _LEAST_SIDE_PX = 24
 _TALLEST_ASPECT = 2  # of a taller strip only the middle is used
-_REACH_WIDTHS = 0.75  # an oblique frame is cut this far from its centre
+COARSE_REACH_WIDTHS = 0.75  # whole-frame correlation cuts an oblique frame this far from its centre
+_WHOLE_REACH_WIDTHS = 1.25  # further off, a frame's pixels are too smeared to match
 _CONTRAST = 0.16  # the standard deviation of an ordinary daylight picture
 
 PlaneMapping = Callable[[np.ndarray], np.ndarray]
@@ -27,21 +29,43 @@ class View:
     valid: np.ndarray  # (h, w) bool
 
 
+def filled(grey: np.ndarray, valid: np.ndarray, side_px: int) -> np.ndarray:
+    """With its holes as bright as what is near them, since a network must not see their edges."""
+    if not valid.any() or valid.all():
+        return grey
+    mask, size = valid.astype(np.float32), (side_px, side_px)
+    nearby = (cv2.blur(grey * mask, size) + 1e-3 * grey[valid].mean()) / (cv2.blur(mask, size) + 1e-3)
+    return np.where(valid, grey, nearby).astype(np.float32)
+
+
 class Picture:
     """A frame's pixels, at an ordinary contrast whatever the sensor gave."""
 
     def __init__(self, grey: np.ndarray) -> None:
         if grey.ndim != 2 or not grey.size:
             raise ValueError(f"A frame must be one grey band, (height, width); this one is {grey.shape}.")
+        self.shape_given = grey.shape[0] / grey.shape[1]
         if (excess_px := (len(grey) - _TALLEST_ASPECT * grey.shape[1]) // 2) > 0:
             grey = grey[excess_px:-excess_px]
         self.aspect = grey.shape[0] / grey.shape[1]
         self.is_inverted = False
-        self._reductions: dict[int, np.ndarray] = {}
+        self._reductions: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         working = self._resized(grey.astype(np.float32, copy=False), _WORKING_WIDTH_PX)
-        mean, deviation = (float(value[0, 0]) for value in cv2.meanStdDev(working))
-        self.is_blank = not deviation > 1e-4 or min(working.shape) < _LEAST_SIDE_PX
+        is_sliver = min(working.shape) < _LEAST_SIDE_PX
+        markings = None if is_sliver else find_markings(working)
+        self._is_ground = markings.is_ground if markings else None
+        # Between any bars: left, top, right and bottom, as shares of the width and the height.
+        self.content = np.array([0.0, 0.0, 1.0, 1.0])
+        if markings:
+            rows, cols = markings.content
+            self.content = np.array([cols.start, rows.start, cols.stop, rows.stop]) / (
+                working.shape[::-1] * 2
+            )
+        mean, deviation = (float(value[0, 0]) for value in cv2.meanStdDev(working, mask=self._is_ground))
+        self.is_blank = not deviation > 1e-4 or is_sliver
         self.grey = (working - mean) * (0.0 if self.is_blank else _CONTRAST / deviation)
+        if self._is_ground is not None:
+            self.grey = filled(self.grey, self._is_ground > 0, working.shape[1] // 16 | 1)
 
     def inverted(self) -> "Picture":
         """With dark and bright exchanged."""
@@ -52,12 +76,15 @@ class Picture:
     def mirrored(self) -> "Picture":
         other = copy.copy(self)
         other.grey, other._reductions = cv2.flip(self.grey, 1), {}
+        other._is_ground = None if self._is_ground is None else cv2.flip(self._is_ground, 1)
         return other
 
-    def window(self, frame_to_plane: np.ndarray, gsd_m: float) -> Window:
+    def window(
+        self, frame_to_plane: np.ndarray, gsd_m: float, reach_widths: float = _WHOLE_REACH_WIDTHS
+    ) -> Window:
         """The pixels of a map level that the frame covers."""
         centre_px = centre_of(frame_to_plane) / gsd_m
-        reach_px = _REACH_WIDTHS * max(1.0, self.aspect) * ground_width_m(frame_to_plane) / gsd_m
+        reach_px = reach_widths * max(1.0, self.aspect) * ground_width_m(frame_to_plane) / gsd_m
         corners_px = footprint(frame_to_plane, self.aspect) / gsd_m
         corners_px = np.clip(corners_px, centre_px - reach_px, centre_px + reach_px)
         first = np.floor(corners_px.min(axis=0) / 4).astype(int) * 4  # on the descriptors' cells
@@ -68,7 +95,7 @@ class Picture:
         self, frame_to_plane: np.ndarray, gsd_m: float, window: Window, flatten: PlaneMapping | None = None
     ) -> View:
         """`flatten` moves ground points to where level ground appears at the same pixel."""
-        source = self._reduced(ground_width_m(frame_to_plane) / gsd_m)
+        source, is_ground = self._reduced(ground_width_m(frame_to_plane) / gsd_m)
         height_px, width_px = source.shape
         # OpenCV counts from the centre of the first pixel.
         frame_to_source = np.array(
@@ -82,20 +109,22 @@ class Picture:
             warp, size = plane_to_source @ view_to_plane, window.shape[::-1]
             flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
             grey = cv2.warpPerspective(source, warp, size, flags=flags, borderMode=cv2.BORDER_REFLECT)
-            inside = cv2.warpPerspective(np.ones_like(source), warp, size, flags=flags)
+            inside = cv2.warpPerspective(is_ground, warp, size, flags=flags)
         else:
             pixels = np.indices(window.shape)[::-1].reshape(2, -1).T
             lookup = transform(plane_to_source, flatten(transform(view_to_plane, pixels)))
             x, y = lookup.T.reshape(2, *window.shape).astype(np.float32)
             grey = cv2.remap(source, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
-            inside = cv2.remap(np.ones_like(source), x, y, cv2.INTER_LINEAR)
+            inside = cv2.remap(is_ground, x, y, cv2.INTER_LINEAR)
         return View(np.clip(0.5 - grey if self.is_inverted else 0.5 + grey, 0, 1), inside > 0.99)
 
-    def _reduced(self, least_width_px: float) -> np.ndarray:
-        """Somewhat larger than the view, which keeps it sharp through the warp without aliasing."""
+    def _reduced(self, least_width_px: float) -> tuple[np.ndarray, np.ndarray]:
+        """Pixels and mask, somewhat larger than the view: sharp through the warp, without aliasing."""
         width_px = round(2 ** (math.ceil(3 * math.log2(least_width_px * 1.25)) / 3))
         if width_px not in self._reductions:
-            self._reductions[width_px] = self._resized(self.grey, width_px)
+            grey, mask = self._resized(self.grey, width_px), self._is_ground
+            shares = np.ones_like(grey) if mask is None else self._resized(mask.astype(np.float32), width_px)
+            self._reductions[width_px] = grey, shares
         return self._reductions[width_px]
 
     def _resized(self, grey: np.ndarray, width_px: int) -> np.ndarray:

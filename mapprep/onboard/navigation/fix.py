@@ -1,8 +1,19 @@
 """The answers to "where was this frame taken?"."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
+
+
+@dataclass(frozen=True)
+class Contradiction:
+    """A hint that a frame disagrees with."""
+
+    hint: str  # its column in the frames table
+    stated: float
+    seen: float  # if this hint is the one at fault
+    chance: float  # that it is
 
 
 @dataclass(frozen=True)
@@ -18,6 +29,13 @@ class Fix:
     footprint_lon_lat: tuple[tuple[float, float], ...]  # the image's corners, clockwise from its top left
     # (n, 5): x and y in the frame, in image widths from its centre; longitude, latitude and elevation
     matches: np.ndarray = field(default_factory=lambda: np.empty((0, 5)), compare=False, repr=False)
+    pitch_deg: float = math.nan  # as in the frames table, like the next
+    roll_deg: float = math.nan
+    # Of the camera's position, east and north, relative to the map. `sigma_m` is its longer axis.
+    covariance_m2: tuple[tuple[float, float], tuple[float, float]] = ((math.nan, math.nan),) * 2
+    height_sigma_m: float | None = None
+    accuracy_m: float = math.nan  # `sigma_m` together with the map's own error
+    contradictions: tuple[Contradiction, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The fixes table: a row for every frame."""
 
 import csv
+import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,9 +12,14 @@ from ..errors import UsageError
 from ..frames.frame import Frame
 from .fix import Carried, Fix, NoFix
 
-COLUMNS = (
+_FIRST_COLUMNS = (  # every release's table starts with these
     *("file", "status", "lat", "lon", "sigma_m", "centre_lat", "centre_lon"),
     *("heading_deg", "height_m", "inliers", "time_ms", "reason"),
+)
+COLUMNS = (
+    *_FIRST_COLUMNS,
+    *("pitch_deg", "roll_deg", "cov_east_m2", "cov_north_m2", "cov_east_north_m2"),
+    *("height_sigma_m", "accuracy_m"),
 )
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", " ")
 
@@ -63,7 +69,7 @@ def write_fixes_table(located: Iterable[LocatedFrame], path: Path | str) -> None
 
 
 def _is_empty_or_fixes_table(path: Path) -> bool:
-    header = ",".join(COLUMNS).encode()
+    header = ",".join(_FIRST_COLUMNS).encode()
     with path.open("rb") as file:
         return file.read(len(header)) in (header, b"")
 
@@ -74,6 +80,7 @@ def fixes_row(located: LocatedFrame) -> dict[str, str]:
     fix = located.result
     if not isinstance(fix, Fix):
         return row | {"status": "no_fix", "reason": _as_text(located.reason or "", "'")}
+    (east_m2, east_north_m2), (_, north_m2) = fix.covariance_m2
     return row | {
         "status": "fix",
         "lat": f"{fix.lat_deg:.8f}",
@@ -82,9 +89,20 @@ def fixes_row(located: LocatedFrame) -> dict[str, str]:
         "centre_lat": f"{fix.centre_lat_deg:.8f}",
         "centre_lon": f"{fix.centre_lon_deg:.8f}",
         "heading_deg": f"{round(fix.heading_deg, 2) % 360:.2f}",
-        "height_m": "" if fix.height_m is None else f"{fix.height_m:.2f}",
+        "height_m": _number(fix.height_m),
         "inliers": str(fix.inliers),
+        "pitch_deg": _number(fix.pitch_deg),
+        "roll_deg": _number(fix.roll_deg),
+        "cov_east_m2": _number(east_m2, 4),
+        "cov_north_m2": _number(north_m2, 4),
+        "cov_east_north_m2": _number(east_north_m2, 4),
+        "height_sigma_m": _number(fix.height_sigma_m),
+        "accuracy_m": _number(fix.accuracy_m),
     }
+
+
+def _number(value: float | None, decimals: int = 2) -> str:
+    return "" if value is None or math.isnan(value) else f"{value:z.{decimals}f}"
 
 
 def _as_text(text: str, guard: str) -> str:

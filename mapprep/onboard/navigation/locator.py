@@ -1,25 +1,29 @@
 """Locating a frame in latitude and longitude: the matcher, with geodesy on the way in and out."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from ..errors import DamagedMapError
 from ..frames.attitude import focal_length
 from ..frames.frame import Hints
+from ..frames.shapes import is_same_shape, is_usual_shape
 from ..matching.decide import Match, Refused
-from ..matching.geometry import centre_of, footprint
+from ..matching.geometry import centre_of, footprint, similarity
 from ..matching.hints import Circle, PlaneHints
 from ..matching.matcher import Matcher, Method
 from ..matching.terrain import Terrain
 from ..matching.view import Picture
 from ..store.plane import MapPlane
 from ..store.reference import ReferenceMap
+from .contradictions import contradiction_of
 from .fix import Fix, NoFix
 
 __all__ = ["Locator", "Method"]
 
 _HEIGHT_SPACING = 1.17  # what one close search spans
+_CENTRED_WITHIN = 0.01  # the difference between opposite bars, as a share of the picture
 
 
 class Locator:
@@ -52,9 +56,10 @@ class Locator:
 
     def match(self, grey: np.ndarray, hints: Hints, *, trust_hints: bool = False) -> Match | Refused:
         """The matcher's own result, with its correspondences and evidence, in plane coordinates."""
-        return self.matcher.match(Picture(grey), self.plane_hints(hints), trust_hints)
+        picture = Picture(grey)
+        return self.matcher.match(picture, self.plane_hints(hints, picture), trust_hints)
 
-    def plane_hints(self, hints: Hints) -> PlaneHints:
+    def plane_hints(self, hints: Hints, picture: Picture) -> PlaneHints:
         first_m, last_m, prior = np.zeros(2), self.plane.size_m, None
         if hints.prior:
             centre_m = self.plane.from_lon_lat((hints.prior.lon_deg, hints.prior.lat_deg))
@@ -62,10 +67,8 @@ class Locator:
             first_m, last_m = np.clip([centre_m - prior.radius_m, centre_m + prior.radius_m], 0, last_m)
         headings_deg = [] if hints.heading_deg is None else [hints.heading_deg]
         true_north_deg = self.plane.true_north_deg((first_m + last_m) / 2)
-        return PlaneHints(
-            headings_deg=tuple(
-                heading + true_north_deg for heading in (*headings_deg, *hints.other_headings_deg)
-            ),
+        as_stated = PlaneHints(
+            headings_deg=tuple(one + true_north_deg for one in (*headings_deg, *hints.other_headings_deg)),
             heights_m=self._heights_m(hints, first_m, last_m),
             pitch_deg=hints.pitch_deg,
             roll_deg=hints.roll_deg,
@@ -73,6 +76,7 @@ class Locator:
             focal=focal_length(hints.hfov_deg) if hints.hfov_deg else None,
             prior=prior,
         )
+        return _for_shape(picture, hints.camera_aspect, as_stated)
 
     def _heights_m(self, hints: Hints, first_m: np.ndarray, last_m: np.ndarray) -> tuple[float, ...]:
         """Heights above the ground that the hints allow between these corners, the likeliest first."""
@@ -94,29 +98,55 @@ class Locator:
         return tuple((median_m * _HEIGHT_SPACING ** steps[np.argsort(-counts)[:5]]).tolist())
 
     def fix_of(self, match: Match, hints: Hints) -> Fix:
-        pose, frame_to_plane = match.placement.pose, match.placement.alignment.frame_to_plane
+        pose, alignment, matches = match.placement.pose, match.placement.alignment, match.placement.matches
         lon_deg, lat_deg = self.plane.to_lon_lat(pose.position_m).tolist()
-        centre_m = centre_of(frame_to_plane)
-        if (
-            flatten := match.placement.alignment.flatten
-        ):  # follow the central ray from the level plane to the ground
+        centre_m = centre_of(alignment.frame_to_plane)
+        if flatten := alignment.flatten:  # follow the central ray from the level plane to the ground
             on_level_m = centre_m
             for _ in range(5):
                 centre_m = centre_m + 0.7 * (on_level_m - flatten(centre_m[None])[0])
         centre_lon_deg, centre_lat_deg = self.plane.to_lon_lat(centre_m).tolist()
-        height_m = self._terrain.depth_below(pose.position_m, match.placement.alignment.guided.target)
-        matches = match.placement.alignment.guided
-        lon_lat_deg = self.plane.to_lon_lat(matches.target)
-        outline_m = footprint(frame_to_plane, match.measurement.picture.aspect)
+        outline_m = footprint(alignment.frame_to_plane, match.measurement.picture.aspect)
+        true_north_deg = self.plane.true_north_deg(pose.position_m)
+        to_east_north = similarity(-true_north_deg)[:2, :2] * [[1], [-1]]
+        east_m2, north_m2 = (to_east_north @ pose.covariance_m2 @ to_east_north.T).tolist()
+        heading_deg = float(pose.attitude.heading_deg - true_north_deg) % 360
         return Fix(
             lat_deg=lat_deg,
             lon_deg=lon_deg,
             sigma_m=pose.sigma_m,
             centre_lat_deg=centre_lat_deg,
             centre_lon_deg=centre_lon_deg,
-            heading_deg=float(pose.attitude.heading_deg - self.plane.true_north_deg(pose.position_m)) % 360,
-            height_m=height_m if hints.hfov_deg else None,
-            inliers=len(match.placement.alignment.inliers),
+            heading_deg=heading_deg,
+            height_m=pose.height_m if hints.hfov_deg else None,
+            inliers=alignment.inliers,
             footprint_lon_lat=tuple(map(tuple, self.plane.to_lon_lat(outline_m).tolist())),
-            matches=np.column_stack([matches.source, lon_lat_deg, -self._terrain.depths_m(matches.target)]),
+            matches=np.column_stack(
+                [
+                    matches.source,
+                    self.plane.to_lon_lat(matches.target),
+                    -self._terrain.depths_m(matches.target),
+                ]
+            ),
+            pitch_deg=pose.attitude.pitch_deg,
+            roll_deg=pose.attitude.roll_deg,
+            covariance_m2=(tuple(east_m2), tuple(north_m2)),
+            height_sigma_m=pose.height_sigma_m if hints.hfov_deg else None,
+            accuracy_m=math.hypot(pose.sigma_m, self._reference.accuracy_m),
+            contradictions=tuple(contradiction_of(doubt, hints, heading_deg) for doubt in pose.doubts),
         )
+
+
+def _for_shape(picture: Picture, camera_aspect: float | None, hints: PlaneHints) -> PlaneHints:
+    """A field of view most likely spans what lies between any bars, whatever the picture's shape."""
+    left, top, right, bottom = picture.content
+    aspect = picture.shape_given * (bottom - top) / (right - left)
+    is_cameras = camera_aspect is not None and is_same_shape(aspect, camera_aspect)
+    is_centred = max(abs(left + right - 1), abs(top + bottom - 1)) < _CENTRED_WITHIN
+    is_cropped = not (is_centred and (is_cameras or is_usual_shape(aspect)))
+    return replace(
+        hints,
+        focal=hints.focal and hints.focal * (right - left if is_centred else 1),
+        is_reshaped=is_cropped or right - left < 1 or (camera_aspect is not None and not is_cameras),
+        is_cropped=is_cropped,
+    )

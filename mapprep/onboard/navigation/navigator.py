@@ -55,7 +55,7 @@ class Navigator:
     @property
     def map_sigma_m(self) -> float:
         """The map's own error, which a result's `sigma_m` leaves out."""
-        return self.map.metadata.georeferencing_accuracy_m
+        return self.map.accuracy_m
 
     @property
     def velocity_mps(self) -> tuple[float, float] | None:
@@ -88,7 +88,7 @@ class Navigator:
         if (camera := self.camera) is None:
             return grey, hints
         if camera.lens or hints.hfov_deg is None:
-            hints = replace(hints, hfov_deg=camera.hfov_deg)
+            hints = replace(hints, hfov_deg=camera.hfov_deg, camera_aspect=camera.known_aspect)
         return undistort(grey, camera.lens) if camera.lens else grey, with_mount_tilt(hints, camera.mount)
 
     def locate_pinhole(self, grey: np.ndarray, hints: Hints) -> Fix | NoFix:

@@ -36,6 +36,10 @@ class StoredMap:
     def close(self) -> None:
         self.files.close()
 
+    @property
+    def accuracy_m(self) -> float:
+        return self.metadata.georeferencing_accuracy_m
+
     def network(self, name: str) -> bytes | None:
         return self.files.read(network_path(name)) if name in self.metadata.networks else None
 

@@ -65,6 +65,10 @@ class ReferenceMap(Protocol):
     @property
     def setup(self) -> MatchingSetup: ...
 
+    @property
+    def accuracy_m(self) -> float:
+        """The map's own error."""
+
     def network(self, name: str) -> bytes | None:
         """A frame-side network as ONNX: `dense_frame`, `fine_frame`, `fine_map` or `envnet`."""
 

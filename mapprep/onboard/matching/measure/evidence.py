@@ -1,17 +1,18 @@
 """How strongly an alignment is borne out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 
 from ...store.descriptors.gradients import CELL_PX
+from ...store.grid import Window
 from ...store.reference import ReferenceLevel
 from ..correlation import correlate_within, discount_regularity
 from ..descriptors import Describer, Features
 from ..threads import together
-from ..view import Picture
+from ..view import COARSE_REACH_WIDTHS, Picture
 from .alignment import Alignment
 
 _SURROUND_CELLS = 32
@@ -20,11 +21,28 @@ _LEAST_SURROUND = 200  # shifts, below which their spread cannot be measured
 
 
 @dataclass(frozen=True)
+class Parts:
+    """A whole frame's correlation, cell by cell."""
+
+    window: Window  # in pixels
+    gsd_m: float
+    products: np.ndarray  # (h, w): of the frame's descriptor and the map's
+    variances: np.ndarray  # (h, w): what each adds to the variance of that sum by chance
+
+    @property
+    def centres_m(self) -> np.ndarray:
+        """(h * w, 2)."""
+        cells = np.indices(self.products.shape)[::-1].reshape(2, -1).T + 0.5
+        return (cells * CELL_PX + (self.window.col, self.window.row)) * self.gsd_m
+
+
+@dataclass(frozen=True)
 class Evidence:
     peak: float  # the whole frame's correlation, in standard deviations of that at the shifts around it
     runner_up: float  # the best of those shifts, likewise
     overlap: float  # the share of the frame that has imagery under it
     area_px: int  # of that part
+    parts: Parts = field(repr=False, compare=False)
     # As `peak`, on fine features and on the next coarser level; measured only where they could decide.
     fine_peak: float | None = None
     broad_peak: float | None = None
@@ -42,7 +60,7 @@ def evidence_of(
     `without` are outlines on the plane whose ground is left out, having been counted before.
     """
     gsd_m, middle = level.grid.gsd_m, _SURROUND_CELLS
-    window = picture.window(alignment.frame_to_plane, gsd_m)
+    window = picture.window(alignment.frame_to_plane, gsd_m, COARSE_REACH_WIDTHS)
     view = picture.render(alignment.frame_to_plane, gsd_m, window, alignment.flatten)
     ground, frame = together(
         lambda: describer.coarse_map(level, window.scaled(1 / CELL_PX).padded(middle)),
@@ -52,23 +70,33 @@ def evidence_of(
     for outline_m in without:
         outline = (outline_m / gsd_m - (window.col, window.row)) / CELL_PX - 0.5
         cv2.fillConvexPoly(counted, np.rint(outline).astype(np.int32), (0,))
-    peaks = peaks_of(Features(frame.values, counted > 0), ground)
+    template = discount_regularity(frame.values) * (counted > 0)
+    peaks = _peaks(template, ground)
     if peaks is None:
         return None
-    covered = (counted > 0) & ground.valid[middle:-middle, middle:-middle]
-    cells = int(covered.sum())
-    return Evidence(*peaks, cells / int(frame.valid.sum()), cells * CELL_PX**2)
+    peak, runner_up, deviation = peaks
+    under = ..., slice(middle, -middle), slice(middle, -middle)
+    variances = np.einsum("cij,cij->ij", template, template) * ground.energy[under] * deviation**2
+    parts = Parts(window, gsd_m, np.einsum("cij,cij->ij", template, ground.values[under]), variances)
+    cells = int(((counted > 0) & ground.valid[under]).sum())
+    return Evidence(peak, runner_up, cells / int(frame.valid.sum()), cells * CELL_PX**2, parts)
 
 
-def peaks_of(frame: Features, ground: Features) -> tuple[float, float] | None:
-    """The correlation in the middle of `ground` and the best around it, in standard deviations."""
-    middle = (len(ground.valid) - len(frame.valid)) // 2
-    surface, has_imagery = correlations(discount_regularity(frame.values) * frame.valid, ground)
+def peak_of(frame: Features, ground: Features) -> float | None:
+    """The correlation in the middle of `ground`, in standard deviations."""
+    peaks = _peaks(discount_regularity(frame.values) * frame.valid, ground)
+    return peaks[0] if peaks else None
+
+
+def _peaks(template: np.ndarray, ground: Features) -> tuple[float, float, float] | None:
+    """That, the best around it, and the standard deviation."""
+    surface, has_imagery = correlations(template, ground)
+    middle = len(surface) // 2
     rows, cols = np.ogrid[-middle : middle + 1, -middle : middle + 1]
     around = surface[(np.hypot(rows, cols) > _PEAK_RADIUS_CELLS) & has_imagery]
     if len(around) < _LEAST_SURROUND or not (deviation := float(around.std())) > 0:
         return None
-    return float(surface[middle, middle]) / deviation, float(around.max()) / deviation
+    return float(surface[middle, middle]) / deviation, float(around.max()) / deviation, deviation
 
 
 def correlations(template: np.ndarray, ground: Features) -> tuple[np.ndarray, np.ndarray]:

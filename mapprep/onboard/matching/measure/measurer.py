@@ -2,23 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from ...store.reference import ReferenceMap
 from ..descriptors import Describer
-from ..geometry import footprint, ground_width_m
-from ..hints import PlaneHints
-from ..pose import Pose, solve_pose
+from ..fitting import Matches
+from ..geometry import camera_over_level, footprint, ground_width_m
+from ..hints import ASSUMED_FOCAL, PlaneHints
+from ..pose.mixture import Pose, solve_pose
 from ..propose.candidates import Candidate
 from ..propose.guesses import LEAST_WIDTH_PX, MOST_WIDTH_PX, level_for
 from ..terrain import Terrain
 from ..view import Picture
-from .alignment import Aligner, Alignment
-from .evidence import Evidence, evidence_of, peaks_of
-
-_BETTER_TILT_GAIN = 1.0
-_MOST_TILTS = 2
+from .alignment import Aligner, Alignment, Flattening
+from .evidence import Evidence, evidence_of, peak_of
+from .survey import survey
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Measurement:
 class Placement:
     pose: Pose
     alignment: Alignment
+    matches: Matches  # frame to ground
 
 
 class Measurer:
@@ -57,8 +58,7 @@ class Measurer:
         level = level_for(ground_width_m(start), self._gsds_m)
         if not 0.5 * LEAST_WIDTH_PX < ground_width_m(start) / self._gsds_m[level] < 2 * MOST_WIDTH_PX:
             return None  # a track's scale can drift without limit
-        flatten = self._terrain.flattening(start, picture.aspect, hints)
-        alignment = self._aligners[level].align(picture, start, flatten)
+        alignment = self._aligners[level].align(picture, start, self._flattening(picture, hints))
         evidence = alignment and evidence_of(picture, alignment, self._levels[level], self._describer)
         if not alignment or not evidence:
             return None
@@ -67,12 +67,10 @@ class Measurer:
     def at_every_scale(self, found: Measurement) -> Measurement:
         """With the evidence of finer and broader detail too."""
         picture, alignment, level = found.picture, found.alignment, found.level
-        fine = peaks_of(*self._aligners[level].features(picture, alignment))
+        fine = peak_of(*self._aligners[level].features(picture, alignment))
         coarser = self._levels[level + 1 : level + 2]
         broad = evidence_of(picture, alignment, coarser[0], self._describer) if coarser else None
-        evidence = replace(
-            found.evidence, fine_peak=fine[0] if fine else None, broad_peak=broad.peak if broad else None
-        )
+        evidence = replace(found.evidence, fine_peak=fine, broad_peak=broad.peak if broad else None)
         return replace(found, evidence=evidence)
 
     def beyond(self, found: Measurement, outlines_m: Sequence[np.ndarray]) -> Evidence | None:
@@ -80,39 +78,29 @@ class Measurer:
         level = self._levels[found.level]
         return evidence_of(found.picture, found.alignment, level, self._describer, outlines_m)
 
-    def at_best_tilt(self, found: Measurement, hints: PlaneHints) -> Measurement:
-        """The same place, aligned again if the whole frame plainly fits it better at another tilt."""
-        for _ in range(_MOST_TILTS):
-            if not found.alignment.is_partial:
-                break
-            start = self._aligners[found.level].reach_further(found.picture, found.alignment)
-            if start is None:
-                break
-            other = self.measure(replace(found.candidate, frame_to_plane=start), hints, found.positions_tried)
-            if other is None or other.evidence.peak < found.evidence.peak + _BETTER_TILT_GAIN:
-                break
-            found = other
-        return found
-
     def place(self, found: Measurement, hints: PlaneHints) -> Placement | None:
-        """None if the matches lie on a line."""
-        if found.positions_tried or not hints.is_tilt_measured:
-            found = self.at_best_tilt(found, hints)
-        alignment = self._polished(found)
-        matches, gsd_m = alignment.guided, self._gsds_m[found.level]
+        """None if the patches lie on a line."""
+        alignment = self._polished(found, hints)
+        sightings = alignment.sightings()
+        camera = camera_over_level(alignment.frame_to_plane, hints.focal or ASSUMED_FOCAL)
+        on_plane, plane = self._terrain.on_plane(sightings, *camera)
         try:
-            pose = solve_pose(
-                matches, self._terrain.depths_m(matches.target), hints, gsd_m, alignment.is_thin
-            )
+            seen = survey(on_plane, *camera)
+            pose = solve_pose(seen, hints, plane)
         except np.linalg.LinAlgError:
             return None
-        return Placement(pose, alignment)
+        chosen_m = sightings.peaks_m[np.arange(len(seen.chosen)), seen.chosen]
+        matches = Matches(sightings.source, chosen_m, seen.chances)
+        return Placement(pose, alignment, matches.select(seen.chances > 0.5))
 
-    def _polished(self, found: Measurement) -> Alignment:
+    def _polished(self, found: Measurement, hints: PlaneHints) -> Alignment:
         """Measured again on the recipe's polishing layer, unless fewer patches agree there."""
         level, layer, rough = self._levels[found.level], self._setup.polish_on, found.alignment
         if layer == self._setup.verify_on or level.grid_of(layer) is None:
             return rough
         aligner = Aligner(level, layer, self._describer)
-        fine = aligner.align(found.picture, rough.frame_to_plane, rough.flatten)
-        return fine if fine and len(fine.inliers) >= 0.75 * len(rough.inliers) else rough
+        fine = aligner.align(found.picture, rough.frame_to_plane, self._flattening(found.picture, hints))
+        return fine if fine and fine.inliers >= 0.75 * rough.inliers else rough
+
+    def _flattening(self, picture: Picture, hints: PlaneHints) -> Flattening:
+        return partial(self._terrain.flattening, aspect=picture.aspect, focal=hints.focal or ASSUMED_FOCAL)

@@ -5,7 +5,6 @@ Coordinates here are in fine cells, from the corner of the frame's view.
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 
 import cv2
 import numpy as np
@@ -15,8 +14,10 @@ from ..correlation import correlate_patches
 from ..descriptors import Features
 from ..fitting import Matches
 from ..geometry import similarity, transform, translation
+from ..threads import in_halves
 
 _LEAST_VALID_SHARE = 0.6
+_BREADTH_TO_VARIANCE = 0.25  # a peak is placed far better than it is broad
 _POOLED_STEPS = np.arange(-3, 4)
 
 
@@ -35,8 +36,8 @@ class PatchScores:
     def at(self, models: np.ndarray) -> np.ndarray:
         """Each patch's score where a model puts it, zero beyond its surface: (..., 3, 3) -> (..., n)."""
         positions = transform(models, self.centres) - self.centres + self.radius + 1
-        padded = np.pad(self.surfaces, ((0, 0), (1, 2), (1, 2)))
-        positions = np.clip(np.nan_to_num(positions), 0, 2 * self.radius + 2)
+        padded = self._padded[:, self.radius - 1 :, self.radius - 1 :]
+        positions = np.fmin(np.fmax(positions, 0), 2 * self.radius + 2)
         first = positions.astype(int)
         (x, y), (dx, dy) = np.moveaxis(first, -1, 0), np.moveaxis(positions - first, -1, 0)
         patch = np.arange(len(self.centres))
@@ -52,19 +53,15 @@ class PatchScores:
         origin = self.centres.mean(axis=0)
         arms = self.centres - origin
         step = 0.25 * self.radius / (np.linalg.norm(arms, axis=1).max() + 1)
-        changes = np.array(
-            [
-                similarity(np.degrees(turn * step), 1 + grow * step)
-                for turn, grow in product(_POOLED_STEPS, repeat=2)
-            ]
-        )
+        changes = (np.exp(1j * step * _POOLED_STEPS)[:, None] * (1 + step * _POOLED_STEPS)).ravel()
+        moves = ((changes[:, None] - 1) * (arms @ [1, 1j])).view(float).reshape(len(changes), -1, 2)
         reach = self.radius // 2
-        padded = np.pad(self.surfaces, ((0, 0), (self.radius,) * 2, (self.radius,) * 2))
-        around = sliding_window_view(padded, (2 * reach + 1,) * 2, axis=(1, 2))
-        first = np.rint(transform(changes, arms) - arms).astype(int) + 2 * self.radius - reach
+        around = sliding_window_view(self._padded, (2 * reach + 1,) * 2, axis=(1, 2))
+        first = np.rint(moves).astype(int) + 2 * self.radius - reach
         totals = around[np.arange(len(arms)), first[..., 1], first[..., 0]].sum(axis=1)
         change, row, col = np.unravel_index(totals.argmax(), totals.shape)
-        return translation(*(origin + np.array([col, row]) - reach)) @ changes[change] @ translation(*-origin)
+        best = similarity(float(np.angle(changes[change], deg=True)), abs(changes[change]))
+        return translation(*(origin + np.array([col, row]) - reach)) @ best @ translation(*-origin)
 
     @cached_property
     def free_matches(self) -> Matches:
@@ -77,7 +74,7 @@ class PatchScores:
         if near is not None:
             x, y = (transform(near, self.centres) - self.centres + self.radius).T[..., None, None]
             rows, cols = np.ogrid[:side, :side]
-            scores = np.where(np.hypot(cols - x, rows - y) <= within, scores, -np.inf)
+            scores = np.where((cols - x) ** 2 <= within**2 - (rows - y) ** 2, scores, -np.inf)
         row, col = np.unravel_index(scores.reshape(count, -1).argmax(axis=1), (side, side))
         peak = scores[patch, row, col]
         padded = self._walled
@@ -88,6 +85,29 @@ class PatchScores:
         fraction = (after - before) / (2 * (2 * peak[:, None] - before - after))
         shifts = np.stack([col, row], axis=1)[kept] - self.radius + fraction
         return Matches(self.centres[kept], self.centres[kept] + shifts, peak**2 * self.certainty[kept])
+
+    def peaks(self, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each patch's best peaks: places (n, count, 2), scores (n, count), covariances (2, 2, n, count)."""
+        patches, side, _ = self.surfaces.shape
+        highest = cv2.dilate(self._walled.reshape(-1, side + 2), np.ones((3, 3), np.uint8))
+        is_peak = self.surfaces == highest.reshape(self._walled.shape)[:, 1:-1, 1:-1]
+        scores = np.where(is_peak, self.surfaces, -np.inf).reshape(patches, -1)
+        best = np.argpartition(-scores, count, axis=1)[:, :count]
+        row, col = (index.clip(1, side - 2) for index in np.unravel_index(best, (side, side)))
+        squares = sliding_window_view(self.surfaces, (3, 3), axis=(1, 2))
+        around = squares[np.arange(patches)[:, None], row - 1, col - 1].transpose(2, 3, 0, 1).astype(float)
+        (up_left, up, up_right), (left, peak, right), (down_left, down, down_right) = around
+        xx, yy = np.maximum([2 * peak - left - right, 2 * peak - up - down], 1e-3)
+        most_xy = 0.9 * np.sqrt(xx * yy)
+        xy = np.clip((up_right + down_left - up_left - down_right) / 4, -most_xy, most_xy)
+        breadth = np.array([[yy, -xy], [-xy, xx]]) / (xx * yy - xy**2)
+        fraction = np.einsum("ijnk,jnk->nki", breadth, np.array([right - left, down - up]) / 2).clip(-1, 1)
+        places = self.centres[:, None] + np.stack([col, row], axis=2) - self.radius + fraction
+        return places, np.take_along_axis(scores, best, axis=1), breadth * _BREADTH_TO_VARIANCE
+
+    @cached_property
+    def _padded(self) -> np.ndarray:
+        return np.pad(self.surfaces, ((0, 0), (self.radius,) * 2, (self.radius,) * 2))
 
     @cached_property
     def _walled(self) -> np.ndarray:
@@ -119,7 +139,8 @@ def score_patches(frame: Features, ground: Features, side: int) -> PatchScores |
     )
     energy = cv2.blur(ground.energy, (side, side), anchor=(0, 0))
     energy = cut(energy, side + 2 * radius)[rows, cols, : 2 * radius + 1, : 2 * radius + 1]
-    surfaces = correlate_patches(templates, windows) / np.sqrt(np.maximum(energy, 0) + 1e-3)
+    halves = list(zip(np.array_split(templates, 2), np.array_split(windows, 2), strict=True))
+    surfaces = np.concatenate(in_halves(correlate_patches, halves)) / np.sqrt(np.maximum(energy, 0) + 1e-3)
     surfaces -= surfaces.mean(axis=(1, 2), keepdims=True)
     surfaces /= surfaces.std(axis=(1, 2), keepdims=True) + 1e-6
 

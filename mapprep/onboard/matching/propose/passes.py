@@ -13,6 +13,7 @@ from .guesses import (
     PREVIEW,
     ROUGH,
     SCALE_KNOWN,
+    SQUARE,
     WIDE,
     Guess,
     Spread,
@@ -41,17 +42,13 @@ class Polarities(Enum):
 
 @dataclass(frozen=True)
 class Pass:
-    guesses: Callable[
-        [PlaneHints, Sequence[float], Spread], Batches
-    ]  # the sequence is the levels' pixel sizes
+    guesses: Callable[[PlaneHints, Sequence[float], Spread], Batches]  # given the levels' pixel sizes
     spread: Spread  # which also sets the level
     polarities: Polarities
     weight: float  # how many times each position that it tries counts towards the bar
     checks: int  # how many of its places are measured, at most
     checks_best: bool = False  # even if that does not stand out from chance
-    is_final: bool = (
-        True  # otherwise the next pass covers the same ground, and only a decisive place spares it
-    )
+    is_final: bool = True  # if not, the next pass covers the same ground unless a place is decisive
     shortlist_cells: float = MOST_CELLS  # a search that would pass over more works from a shortlist
 
     @property
@@ -108,9 +105,7 @@ _PASSES: dict[tuple[bool, bool], tuple[Pass, ...]] = {
     (True, True): (
         Pass(_hinted_if_coarser, PREVIEW, _IN_TURN, 1, 3, is_final=False, shortlist_cells=LARGE_CELLS),
         Pass(_hinted, CLOSE, _TOGETHER, 1, 3, checks_best=True),
-        Pass(
-            _likeliest, CLOSEST, _TOGETHER, 0, 5
-        ),  # alignment had already reached between the last one's steps
+        Pass(_likeliest, CLOSEST, _TOGETHER, 0, 5),  # no new positions: alignment reaches between steps
         Pass(_any_heading, HEIGHT_KNOWN, _AS_GIVEN, _WRONG_HINT_ODDS, 3),
         Pass(_other_heights_and_tilts, WIDE, _AS_GIVEN, _WRONG_HINT_ODDS, 3),
         Pass(_any_heading_at_other_heights, ROUGH, _AS_GIVEN, _WRONG_HINT_ODDS, 3),
@@ -126,8 +121,11 @@ _PASSES: dict[tuple[bool, bool], tuple[Pass, ...]] = {
     (False, False): (Pass(_anything, WIDE, _TOGETHER, 1, 3, checks_best=True),),
 }
 
-# Every turn at the scale of a place already found. What it finds can only object to that place.
+# At the scale of a place already found, to which what they find can only object: every turn of the frame and
+# of its mirror image; and that image close by, across the axes of what matched.
 CHALLENGE = Pass(_any_heading, SCALE_KNOWN, _AS_GIVEN, _WRONG_HINT_ODDS, 3)
+SYMMETRY = Pass(_hinted, SCALE_KNOWN, _AS_GIVEN, 1, 3)
+FAINT_SYMMETRY = replace(SYMMETRY, spread=SQUARE)
 
 
 def passes_for(hints: PlaneHints) -> tuple[Pass, ...]:

@@ -21,7 +21,7 @@ from ..descriptors import Describer
 from ..geometry import similarity, translation
 from ..hints import Circle
 from ..threads import in_halves, together
-from ..view import Picture
+from ..view import COARSE_REACH_WIDTHS, Picture
 from .candidates import ScoreSurface, SearchResult
 from .guesses import Guess, level_for
 
@@ -133,7 +133,7 @@ class CoarseSearch:
     def _templates(self, picture: Picture, guess: Guess, level: int, side: int) -> _Templates:
         """The guess and its neighbours; so small a turn can be made on descriptors instead of pixels."""
         frame_to_ground, gsd_m = guess.frame_to_ground, self._gsds_m[level]
-        window = picture.window(frame_to_ground, gsd_m)
+        window = picture.window(frame_to_ground, gsd_m, COARSE_REACH_WIDTHS)
         described = self._describer.coarse_frame(picture.render(frame_to_ground, gsd_m, window))
         cells = np.ascontiguousarray(
             (discount_regularity(described.values) * described.valid).transpose(1, 2, 0)

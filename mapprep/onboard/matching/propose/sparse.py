@@ -14,7 +14,7 @@ from ..fitting import Matches, ransac
 from ..geometry import transform
 from ..hints import Circle
 from ..networks import load_network
-from ..view import Picture
+from ..view import COARSE_REACH_WIDTHS, Picture
 from .candidates import Candidate, SearchResult
 from .guesses import Guess, level_for
 
@@ -80,7 +80,7 @@ class KeypointSearch:
 
     def _matches(self, picture: Picture, guess: Guess, gsd_m: float, index: _Index) -> Matches:
         """From the guess's ground coordinates to the plane."""
-        window = picture.window(guess.frame_to_ground, gsd_m)
+        window = picture.window(guess.frame_to_ground, gsd_m, COARSE_REACH_WIDTHS)
         view = picture.render(guess.frame_to_ground, gsd_m, window)
         keypoints = detect_lfe(np.rint(view.grey * 255).astype(np.uint8), view.valid)
         descriptors = keypoints.lfe.astype(np.float32)

@@ -7,12 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from ...matching.decide import Expectation
-from ...matching.geometry import centre_of, ground_width_m, transform, translation
-from ...matching.hints import ASSUMED_FOCAL, Circle, PlaneHints
+from ...matching.geometry import centre_of, ground_width_m, translation
+from ...matching.hints import Circle, PlaneHints
 from ...matching.measure.measurer import Measurement
-from ...matching.pose import Pose
+from ...matching.pose.mixture import Pose
 from ...matching.propose.candidates import Candidate
-from ...matching.propose.guesses import hinted_widths_m
 from ...matching.view import Picture
 from .odometry import Motion
 
@@ -80,16 +79,7 @@ class Track:
     def search_hints(self) -> PlaneHints:
         """Within reach; at the track's own heading and scale while those are known better than the hints."""
         hints = replace(self._hints, prior=self.reach)
-        if not self.is_linked:
-            return hints
-        hints = replace(hints, focal=hints.focal or ASSUMED_FOCAL, heights_m=(1.0,))
-        level_to_plane = self.frame_to_plane @ np.linalg.inv(hints.to_level)
-        (east, south), *_ = np.diff(transform(level_to_plane, np.array([[0, 0], [0, -0.1]])), axis=0)
-        return replace(
-            hints,
-            headings_deg=(math.degrees(math.atan2(east, -south)),),
-            heights_m=(self.width_m / hinted_widths_m(hints)[0],),
-        )
+        return hints.as_found(self.frame_to_plane) if self.is_linked else hints
 
     def advance(self, motion: Motion | None, hints: PlaneHints, time_s: float) -> None:
         elapsed_s, self.time_s = time_s - self.time_s, time_s
@@ -117,7 +107,7 @@ class Track:
     def anchor(self, picture: Picture, frame_to_plane: np.ndarray, pose: Pose | None = None) -> None:
         """Start again from where the map puts this frame."""
         self.frame_to_plane, self._is_inverted = frame_to_plane, picture.is_inverted
-        position_m = pose.position_m[:2] if pose else _under_camera(self.frame_to_plane, self._hints)
+        position_m = pose.position_m if pose else _under_camera(self.frame_to_plane, self._hints)
         if self.is_linked:  # the correction was not a movement
             self._path = deque(
                 (time_s, past_m + position_m - self.position_m) for time_s, past_m in self._path

@@ -60,7 +60,7 @@ class Tracker:
         """`hints.prior` only narrows a search. A time that is not later than the last starts a new flight."""
         picture = Picture(grey)
         try:
-            plane_hints = self._locator.plane_hints(hints)
+            plane_hints = self._locator.plane_hints(hints, picture)
             self._advance(picture.grey, plane_hints, time_s)
             if match := self._match(picture, plane_hints):
                 return self._locator.fix_of(match, hints)
@@ -168,7 +168,8 @@ class Tracker:
         if best := inquiry.passing(policy):
             seconded = (lead.track for lead in self._unlinked_leads if lead.is_seconded_by(best))
             if track := expected_by or next(seconded, None):
-                return self._adopt(track, self._matcher.conclude(inquiry, hints))
+                expected = expected_by.within_reach if expected_by else None
+                return self._adopt(track, self._matcher.conclude(replace(inquiry, expected=expected), hints))
             self._reason = Refusal.AMBIGUOUS if policy.repeats(best.evidence) else Refusal.UNCONFIRMED
         else:
             self._reason = Refusal.WEAK if inquiry.searched else Refusal.NOTHING_SEARCHED

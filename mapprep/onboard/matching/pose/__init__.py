@@ -1,0 +1,1 @@
+"""Where the camera was, given where its picture lies on the map."""

@@ -1,0 +1,128 @@
+"""What may be true of each hint and of the ground, and how likely each case is before the frame is seen.
+
+The values were set on seeds 1 and 2 of `benchmarks.pose`, from what sensors and land are known to do.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..fitting import fit_similarity
+from ..geometry import transform
+from ..hints import ASSUMED_FOCAL, PlaneHints
+from ..measure.survey import Survey
+from ..terrain import GroundPlane
+from . import model
+
+
+@dataclass(frozen=True)
+class Case:
+    chance: float
+    sigma: float
+
+
+# Of each hint, the first case is that it is roughly right. In the others it is plainly wrong.
+TILT_DEG = Case(0.78, 0.65), Case(0.21, 5.0), Case(0.01, 25.0)  # a gimbal; a mount set by eye; nonsense
+LOG_FOCAL = Case(0.8, 0.02), Case(0.2, 0.3)  # a zoom, a crop, or the diagonal's angle
+LOG_FOCAL_IF_RESHAPED = Case(0.55, 0.02), Case(0.45, 0.3)
+LOG_HEIGHT = Case(0.9, 0.05), Case(0.1, 0.4)  # above the take-off point, or in feet
+HEADING_DEG = Case(0.9, 4.0), Case(0.1, 90.0)
+
+# Without the hint.
+_ANY_TILT_DEG = Case(0.75, 6.0), Case(0.25, 25.0)  # from straight down
+_ANY_LOG_FOCAL = (Case(1.0, 0.35),)
+_ANY_LOG_HEIGHT = (Case(1.0, 1e3),)
+
+_SLOPE_DEG = Case(0.77, 0.7), Case(0.08, 3.0), Case(0.15, 9.0)  # on each axis: level, gentle and steep
+_TERRAIN_ERROR_M = 1.2  # of a terrain model, between one side of the ground seen and the other
+# Where the ground rolls, its plane is seldom level. Hills are in the units of `Survey.hills`.
+_SLOPE_PER_HILLS, _HILLS_ON_LEVEL = 2.0, 0.02
+_SURVEY_ERROR = Case(0.9, 1.0), Case(0.1, 2.5)  # times what it states: a seam in the map, or false matches
+
+_PRINCIPAL_POINT_SIGMA = 0.003  # in image widths
+_CROPPED_PRINCIPAL_POINT_SIGMA = 0.07
+_FREE_SIGMA = 1e4
+
+
+@dataclass(frozen=True)
+class Hypotheses:
+    """Every combination of cases, k in all."""
+
+    chances: np.ndarray  # (k,)
+    means: np.ndarray  # (UNKNOWNS,)
+    sigmas: np.ndarray  # (k, UNKNOWNS)
+    log_height: float
+    log_height_sigmas: np.ndarray  # (k,)
+    survey_sigmas: np.ndarray  # (k,)
+    doubted: dict[str, np.ndarray]  # for each hint that was given: (k,) bool, where it is plainly wrong
+    faults: np.ndarray  # (k,): how many of its cases are not the first
+
+
+def hypotheses_for(hints: PlaneHints, seen: Survey, plane: GroundPlane | None) -> Hypotheses:
+    tilts: Sequence[Case] = _ANY_TILT_DEG
+    if hints.tilt:
+        stated_deg = hints.tilt_sigma_deg or TILT_DEG[0].sigma
+        tilts = [Case(TILT_DEG[0].chance, stated_deg), *_widened(TILT_DEG[1:], stated_deg)]
+    focals = (LOG_FOCAL_IF_RESHAPED if hints.is_reshaped else LOG_FOCAL) if hints.focal else _ANY_LOG_FOCAL
+    log_heights = np.log([height_m for height_m in hints.heights_m if height_m > 0])
+    heights = _widened(LOG_HEIGHT, log_heights.std()) if log_heights.size else _ANY_LOG_HEIGHT
+    factors = tilts, focals, heights, _slopes_deg(seen, plane), _SURVEY_ERROR
+    numbers = np.indices([len(cases) for cases in factors]).reshape(len(factors), -1)
+    chances, (tilt_deg, focal, height, slope_deg, error) = np.stack(
+        [
+            np.array([(one.chance, one.sigma) for one in cases])[number].T
+            for cases, number in zip(factors, numbers, strict=True)
+        ],
+        axis=1,
+    )
+
+    sigmas = np.full((numbers.shape[1], model.UNKNOWNS), _FREE_SIGMA)
+    sigmas[:, model.TILT], sigmas[:, model.LOG_FOCAL] = tilt_deg[:, None], focal
+    sigmas[:, model.PRINCIPAL_POINT] = (
+        _CROPPED_PRINCIPAL_POINT_SIGMA if hints.is_cropped else _PRINCIPAL_POINT_SIGMA
+    )
+    sigmas[:, model.SLOPE] = np.radians(slope_deg[:, None])
+    given = {"tilt": hints.tilt, "focal": hints.focal, "height": log_heights.size}
+    doubted = {name: number > 0 for name, number in zip(given, numbers, strict=False) if given[name]}
+    log_height = float(log_heights.mean()) if log_heights.size else 0.0
+    return Hypotheses(
+        chances.prod(axis=0),
+        _as_hinted(hints, seen, plane),
+        sigmas,
+        log_height,
+        height,
+        error,
+        doubted,
+        np.count_nonzero(numbers, axis=0),
+    )
+
+
+def _slopes_deg(seen: Survey, plane: GroundPlane | None) -> list[Case]:
+    rolling_deg = math.degrees(_SLOPE_PER_HILLS * seen.hills)
+    if plane:
+        extent_m = 2 * math.sqrt(seen.points_m[:4].var(axis=0).mean())
+        return _widened([Case(1.0, math.degrees(math.atan(_TERRAIN_ERROR_M / extent_m)))], rolling_deg)
+    level, *steeper = _widened(_SLOPE_DEG, rolling_deg)
+    smoothness = math.exp(-(min(seen.hills / _HILLS_ON_LEVEL, 10) ** 2) / 2)
+    return [Case(level.chance * smoothness, level.sigma), *steeper]
+
+
+def _widened(cases: Sequence[Case], sigma: float) -> list[Case]:
+    return [Case(one.chance, math.hypot(one.sigma, sigma)) for one in cases]
+
+
+def _as_hinted(hints: PlaneHints, seen: Survey, plane: GroundPlane | None) -> np.ndarray:
+    """The unknowns if every hint is right, with place, scale and heading from the survey."""
+    to_plane = fit_similarity(transform(hints.to_level, seen.anchors), seen.points_m[:4], np.ones(4))
+    (cos, _, _), (sin, _, _), _ = to_plane
+    middle = to_plane @ hints.to_level @ [*seen.anchors.mean(axis=0), 1]
+    unknowns = np.zeros(model.UNKNOWNS)
+    unknowns[model.MIDDLE] = middle[:2] / middle[2]
+    unknowns[model.LOG_SCALE] = math.log(math.hypot(cos, sin) / abs(middle[2]))
+    unknowns[model.HEADING] = math.degrees(math.atan2(sin, cos))
+    unknowns[model.TILT] = hints.likely_tilt.pitch_deg, hints.likely_tilt.roll_deg
+    unknowns[model.LOG_FOCAL] = math.log(hints.focal or ASSUMED_FOCAL)
+    unknowns[model.SLOPE] = plane.slope if plane else 0
+    return unknowns

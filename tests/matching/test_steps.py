@@ -1,0 +1,79 @@
+"""Propose, measure and decide, each on its own."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from mapprep.onboard.matching.decide import Expectation, Inquiry, Match, Refusal, decide
+from mapprep.onboard.matching.geometry import centre_of, translation
+from mapprep.onboard.matching.hints import Circle
+from mapprep.onboard.matching.policy import POLICY
+from mapprep.onboard.matching.propose.candidates import Candidate
+from mapprep.onboard.matching.propose.passes import glimpse_for
+from mapprep.onboard.matching.view import Picture
+from tests.matching.flying import GSD_M, camera_at, hints_of, photo
+
+
+@pytest.fixture(scope="module")
+def frame(ground, locator):
+    camera = camera_at(ground, 220, 200, heading_deg=40)
+    picture = Picture(photo(ground, camera))
+    return picture, locator.plane_hints(hints_of(camera), picture)
+
+
+@pytest.fixture(scope="module")
+def inquiry(locator, frame):
+    match = locator.matcher.match(*frame)
+    return Inquiry((match.measurement,), placement=match.placement)
+
+
+def with_strength(found, peak):
+    evidence = replace(found.evidence, peak=peak, runner_up=3.5, fine_peak=None, broad_peak=None)
+    return replace(found, evidence=evidence)
+
+
+def test_a_score_surface_covers_the_map_and_peaks_at_the_place(locator, frame, inquiry):
+    picture, hints = frame
+    row = glimpse_for(hints)
+    [guesses] = row.guesses(hints, [GSD_M * 2**level for level in range(3)], row.spread)
+    [surface] = locator.matcher.dense.surfaces([picture], guesses[:1], None)
+    assert np.multiply(surface.scores.shape[::-1], surface.cell_m) == pytest.approx((760, 400), abs=6)
+    peak = np.unravel_index(surface.scores.argmax(), surface.scores.shape)
+    place_m = centre_of(inquiry.measurements[0].alignment.frame_to_plane)
+    assert np.multiply(peak[::-1], surface.cell_m) == pytest.approx(place_m, abs=surface.cell_m)
+    assert surface.scores[:, :150].std() == pytest.approx(1, abs=0.4)
+
+
+def test_a_wrong_place_is_measured_too_and_found_weak(locator, frame, inquiry):
+    picture, hints = frame
+    aside = translation(-110, 60) @ inquiry.measurements[0].alignment.frame_to_plane
+    found = locator.matcher.measurer.measure(Candidate(picture, aside, 0.0), hints, 1e5)
+    assert decide(replace(inquiry, measurements=(found,)), POLICY).reason == Refusal.WEAK
+
+
+def test_the_policy_alone_sets_the_bar(inquiry):
+    assert isinstance(decide(inquiry, POLICY), Match)
+    assert decide(inquiry, replace(POLICY, safety_margin=100)).reason == Refusal.WEAK
+    assert decide(inquiry, replace(POLICY, most_sigma_widths=1e-4)).reason == Refusal.UNCERTAIN
+
+
+def test_a_predicted_place_needs_less_but_only_where_it_was_expected(inquiry):
+    faint = with_strength(inquiry.measurements[0], 5.2)
+    assert decide(replace(inquiry, measurements=(faint,)), POLICY).reason == Refusal.WEAK
+    x_m, y_m = centre_of(faint.alignment.frame_to_plane)
+    predicted = replace(inquiry, measurements=(replace(faint, positions_tried=0),))
+    here, there = (Expectation((0, 0), Circle((x_m + aside_m, y_m), 5)) for aside_m in (0, 10))
+    assert isinstance(decide(replace(predicted, expected=here), POLICY), Match)
+    assert decide(replace(predicted, expected=there), POLICY).reason == Refusal.WEAK
+
+
+def test_what_else_was_measured_can_only_object(inquiry):
+    best = with_strength(inquiry.measurements[0], 9)
+    inquiry = replace(inquiry, measurements=(best,))
+    moved = replace(best.alignment, frame_to_plane=translation(200, 0) @ best.alignment.frame_to_plane)
+    rival = with_strength(replace(best, alignment=moved), 12)
+    assert decide(replace(inquiry, turned=(rival,)), POLICY).reason == Refusal.AMBIGUOUS
+    assert decide(replace(inquiry, mirrored=(rival,)), POLICY).reason == Refusal.MIRRORED
+    assert decide(replace(inquiry, twin_log_odds=math.inf), POLICY).reason == Refusal.TWIN

@@ -1,0 +1,18 @@
+"""The first frames of `benchmarks.pose`, on a smaller map. Skipped without the data."""
+
+import pytest
+
+from benchmarks.pose import CLASSES, Tally, run_trials
+
+pytestmark = pytest.mark.usefixtures("shared_data")
+
+
+def test_sigma_is_honest_and_useful_whatever_is_amiss():
+    trials = [one for one in run_trials(seed=0, numbers=range(80), crops=5) if not one.cancels]
+    total = Tally.of(trials)
+    assert total.fixes >= 0.88 * total.frames
+    assert total.within_three_sigma >= 0.98 * total.fixes
+    assert total.wrong == 0
+    assert Tally.of([one for one in trials if one.kind == CLASSES[0]]).median_sigma_m < 2.5
+    amiss = Tally.of([one for one in trials if one.kind != CLASSES[0]])
+    assert amiss.median_sigma_m <= 3 * amiss.median_error_m
