@@ -1,10 +1,10 @@
 import csv
 import json
 import re
-from dataclasses import replace
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest

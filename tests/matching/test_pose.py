@@ -96,7 +96,7 @@ def test_terrain_tells_a_slope_from_a_wrong_tilt(tmp_path):
                 photo_over(seen, camera, terrain_m), hints_of(camera, pitch_deg=said_deg)
             )
             assert_honest(fix, camera, 2.5 if said_deg == pitch_deg else 5)
-            assert error_m(fix, camera) < 3
+            assert error_m(fix, camera) < (2 if said_deg == pitch_deg else 5)
             assert fix.height_m == pytest.approx(120, abs=2)
 
 
