@@ -5,7 +5,7 @@ import pytest
 from pymavlink.dialects.v20 import common as mavlink
 from pytest import approx
 
-from mapprep.onboard.flight.messages import Estimate, gps_input
+from mapprep.onboard.flight.messages import Altitude, Estimate, gps_input
 from mapprep.onboard.flight.output import Output, State
 from mapprep.onboard.flight.telemetry import Telemetry
 from tests.flight.talking import attitude, heartbeat, position, tell
@@ -76,11 +76,12 @@ def test_ardupilot_gets_no_position_without_a_velocity_and_px4_none_in_its_disab
 
 def test_an_autopilot_that_never_had_a_position_gets_the_altitude_seen():
     reports = attitude(10.2), position(altitude_m=100, lat_deg=0, lon_deg=0)
-    assert Bench("ardupilot").step(10.2, replace(FIX, seen_altitude_m=512.0), reports)[0].alt == 512
+    sent = Bench("ardupilot").step(10.2, replace(FIX, seen_altitude=Altitude(512.0, 12.0)), reports)[0]
+    assert (sent.alt, sent.vert_accuracy) == (512, 13)
 
 
 def test_gps_time():
-    message = gps_input(1, 1_700_000_000, FIX)
+    message = gps_input(1, 1_700_000_000, FIX, Altitude(0.0))
     assert (message.time_week, message.time_week_ms) == (2288, 252_818_000)
     bench = Bench("ardupilot")
     tell(bench.telemetry, 10, mavlink.MAVLink_system_time_message(1_700_000_000 * 10**6, 0))

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from mapprep import Contradiction, Fix
+from mapprep import Calibration, Contradiction, Fix
 from mapprep.onboard.navigation.contradictions import contradiction_lines
 
 FIX = Fix(47.0, 9.0, 1.5, 47.0, 9.0, 0.0, 100.0, 40, ())
@@ -22,6 +22,14 @@ def test_another_explanation_is_named():
     assert lines((*scale, Contradiction("pitch_deg", -90, -84, 0.6))) == [
         "The field of view looks like 45 degrees, not 66; or else the height looks like 77 m, not 120.",
         "The pitch looks like 6 degrees more than stated; or else the ground slopes.",
+    ]
+
+
+def test_a_calibration_that_changed_the_hints_is_blamed():
+    fix = replace(FIX, contradictions=(Contradiction("heading_deg", 350, 10, 1.0),))
+    assert list(contradiction_lines([Calibration(heading_bias_deg=20).correct_fix(fix)])) == [
+        "The heading looks like 20 degrees more than stated.",
+        "Those are the hints as the calibration corrects them, so it may be out of date.",
     ]
 
 

@@ -1,8 +1,10 @@
+from dataclasses import astuple
+
 import cv2
 import numpy as np
 import pytest
 
-from mapprep.onboard.frames.markings import find_markings
+from mapprep.onboard.frames.markings import Content, find_markings
 from mapprep.onboard.frames.shapes import is_usual_shape
 from mapprep.synthetic import generate_landscape
 
@@ -25,16 +27,16 @@ def test_plain_ground_is_kept_whole(grey):
 def test_bars_are_found(grey, rows, cols, black):
     barred = np.pad(np.maximum(grey, 30), ((rows, rows), (cols, cols)), constant_values=black)
     markings = find_markings(compressed(barred))
-    edges = [edge for part in markings.content for edge in (part.start, part.stop)]
-    assert edges == pytest.approx([rows, rows + 720, cols, cols + 960], abs=3)
-    assert markings.is_ground[markings.content].mean() > 0.95
+    content_px = np.multiply(astuple(markings.content), barred.shape[::-1] * 2)
+    assert content_px == pytest.approx([cols, rows, 960, 720], abs=2)
+    assert markings.content.of(markings.is_ground).mean() > 0.97
     assert markings.is_ground.sum() <= grey.size
 
 
 def test_a_dark_lake_at_the_edge_is_no_bar(grey):
     shore = 150 + 60 * np.sin(np.arange(720) / 70)[:, None]
     lake = np.where(np.arange(960) < shore, 0, grey).astype(np.uint8)
-    assert find_markings(compressed(lake)).content == (slice(0, 720), slice(0, 960))
+    assert find_markings(compressed(lake)).content == Content()
 
 
 @pytest.mark.parametrize("scale", [0.5, 1.0])

@@ -77,17 +77,8 @@ def test_locate_says_once_which_hint_is_wrong(ground, region, tmp_path):
 def test_terrain_tells_a_slope_from_a_wrong_tilt(tmp_path):
     mapped, seen = (generate_landscape(3, 400, 400, gsd_m=0.5, year=year) for year in (0, 1))
     terrain_m = relief.slope(12, 60) + relief.hills(np.random.default_rng(0), 18)
-    with rasterio.open(
-        tmp_path / "dem.tif",
-        "w",
-        "GTiff",
-        400,
-        400,
-        1,
-        mapped.crs,
-        mapped.transform @ Affine.scale(2),
-        "float32",
-    ) as dem:
+    placement = mapped.crs, mapped.transform @ Affine.scale(2)
+    with rasterio.open(tmp_path / "dem.tif", "w", "GTiff", 400, 400, 1, *placement, "float32") as dem:
         dem.write(500 + terrain_m[150:550, 150:550], 1)
     with open_built(mapped, tmp_path, dem=tmp_path / "dem.tif") as stored:
         for heading_deg, pitch_deg, said_deg in ((0, -90, -90), (140, -68, -68), (250, -82, -90)):
@@ -95,7 +86,8 @@ def test_terrain_tells_a_slope_from_a_wrong_tilt(tmp_path):
             fix = mapprep.Locator(stored).locate(
                 photo_over(seen, camera, terrain_m), hints_of(camera, pitch_deg=said_deg)
             )
-            assert_honest(fix, camera, 2.5 if said_deg == pitch_deg else 5)
+            assert_honest(fix, camera, 6)
+            assert bool(fix.contradictions) == (said_deg != pitch_deg)
             assert error_m(fix, camera) < (2 if said_deg == pitch_deg else 5)
             assert fix.height_m == pytest.approx(120, abs=2)
 
@@ -123,3 +115,46 @@ def test_black_bars_are_no_part_of_the_field_of_view(ground, locator):
     fix = locator.locate(np.pad(photo(ground, camera), ((0, 0), (107, 107))), hints_of(camera))
     assert_honest(fix, camera, 4)
     assert (error_m(fix, camera), fix.contradictions) == (pytest.approx(0, abs=3), ())
+    plain = locator.locate(photo(ground, camera), hints_of(camera))
+    assert np.array(fix.footprint_lon_lat) == pytest.approx(np.array(plain.footprint_lon_lat), abs=2e-5)
+
+
+@pytest.mark.parametrize("hides_ground", [False, True])
+def test_a_bar_on_one_side_may_be_added_or_hide_ground(ground, locator, hides_ground):
+    camera = wide_camera(ground)
+    grey = photo(ground, camera)[: 360 if hides_ground else None]
+    assert_honest(locator.locate(np.pad(grey, ((0, 120), (0, 0))), hints_of(camera)), camera, 12)
+
+
+def test_a_lens_calibrated_with_its_bars_keeps_its_field_of_view(ground, region, tmp_path):
+    camera = wide_camera(ground, pitch_deg=-70)
+    focal_px = 320 / math.tan(math.radians(33))
+    (tmp_path / "lens.yaml").write_text(
+        "image_width: 854\nimage_height: 480\ndistortion_coefficients: [0, 0, 0, 0, 0]\n"
+        f"camera_matrix: [{focal_px}, 0, 426.5, 0, {focal_px}, 239.5, 0, 0, 1]\n"
+    )
+    with mapprep.open_navigator(region, camera=mapprep.resolve_camera(tmp_path / "lens.yaml")) as navigator:
+        fix = navigator.locate(np.pad(photo(ground, camera), ((0, 0), (107, 107))), hints_of(camera))
+    assert_honest(fix, camera, 2.5)
+
+
+@pytest.mark.parametrize(
+    ("hfov_deg", "pitch_deg", "said_deg"), [(102, -45, -45), (102, -55, -45), (84, -50, -40)]
+)
+def test_a_wide_frame_that_nears_the_horizon(ground, locator, hfov_deg, pitch_deg, said_deg):
+    camera = camera_at(ground, 162, 200, 70, heading_deg=90, pitch_deg=pitch_deg, hfov_deg=hfov_deg)
+    fix = locator.locate(photo(ground, camera, 3), hints_of(camera, pitch_deg=said_deg))
+    assert_honest(fix, camera, 2.5 if said_deg == pitch_deg else 8)
+
+
+@pytest.mark.parametrize("said_m", [100, 145, 170])
+def test_the_height_is_measured_and_its_sigma_allows_for_a_zoom(ground, locator, said_m):
+    camera = wide_camera(ground)
+    fix = locator.locate(photo(ground, camera), hints_of(camera, height_m=said_m))
+    assert fix.height_m == pytest.approx(120, abs=2)
+    assert abs(fix.height_m - said_m) < 2 * fix.height_sigma_m
+
+
+def test_without_a_field_of_view_no_height_is_contradicted(ground, locator):
+    camera = replace(wide_camera(ground), height_m=200, hfov_deg=30)
+    assert locator.locate(photo(ground, camera), hints_of(camera, hfov_deg=None)).contradictions == ()

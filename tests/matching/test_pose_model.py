@@ -1,6 +1,7 @@
 """The pose model alone, on exact homographies."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from mapprep.onboard.frames.attitude import Attitude
 from mapprep.onboard.matching.geometry import ground_homography, transform
 from mapprep.onboard.matching.hints import PlaneHints
 from mapprep.onboard.matching.measure.survey import Survey
+from mapprep.onboard.matching.policy import POLICY
 from mapprep.onboard.matching.pose import model
 from mapprep.onboard.matching.pose.mixture import solve_pose
 from mapprep.onboard.matching.terrain import GroundPlane
@@ -69,6 +71,13 @@ def test_enough_tilt_shows_the_focal_length():
     pose = solve_pose(seen_from(Attitude(30, -55, 0), focal=1.3), hinted(-55))
     assert math.hypot(*pose.position_m) < min(3, pose.sigma_m)
     assert math.exp(next(one.seen for one in pose.doubts if one.hint == "focal")) == pytest.approx(1.3, 0.05)
+
+
+def test_what_no_camera_could_see_has_a_large_misfit():
+    seen = seen_from(Attitude(30, -90, 0))
+    flipped = replace(seen, points_m=seen.points_m * (1, -1))
+    assert solve_pose(seen, hinted(-90)).misfit < 1
+    assert not POLICY.is_useful(solve_pose(flipped, hinted(-90)), 1e4)
 
 
 @pytest.mark.parametrize(("focal", "sigma_m"), [(0.9, 2.5), (2.0, 0.4)], ids=["thin matches", "narrow lens"])

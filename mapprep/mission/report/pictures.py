@@ -61,6 +61,7 @@ def map_blocks(stored: StoredMap) -> Iterator[MapBlock]:
 
 def frame_picture(stored: StoredMap, plane: MapPlane, grey: np.ndarray, fix: Fix | None) -> str:
     """The frame and, for a fix, the map turned the same way, with the points that they share."""
+    grey = fix.content.of(grey) if fix else grey
     aspect = grey.shape[0] / grey.shape[1]
     size = np.maximum(np.rint(np.array([1, aspect]) * _PANEL_PX / max(1, aspect)), 1).astype(int)
     small = cv2.resize(grey.astype(np.float32), size.tolist(), interpolation=cv2.INTER_AREA)

@@ -19,7 +19,7 @@ from ..navigation.navigator import Navigator
 from .feed import Feed, Shot, is_recording
 from .link import Link
 from .log import FlightLog
-from .messages import Estimate
+from .messages import Altitude, Estimate
 from .output import TICK_S, Output, State
 from .sensing import TIMING_SIGMA_S, camera_hints, flight_hints
 from .telemetry import AircraftState, Telemetry
@@ -104,7 +104,7 @@ class Flight:
         self.frames = self.fixes = 0
         self._lost_since_s: float | None = None
         self._fix_refusal: State | None = None
-        self._seen_altitude_m: float | None = None
+        self._seen_altitude: Altitude | None = None
         self._velocities = Series(_VELOCITY_LAG_S / 2)
         self._change_mps = 0.0
         self._faults: set[str] = set()
@@ -193,9 +193,9 @@ class Flight:
         if isinstance(result, Fix):
             self._fix_refusal = refusal or self._heading_refusal(result, hints)
             ground_m = navigator.elevation_m(result.lat_deg, result.lon_deg)
-            self._seen_altitude_m = (
-                None if ground_m is None or result.height_m is None else ground_m + result.height_m
-            )
+            self._seen_altitude = None
+            if ground_m is not None and result.height_m is not None:
+                self._seen_altitude = Altitude(ground_m + result.height_m, result.height_sigma_m or 0.0)
         if refusal := refusal or self._fix_refusal:
             self._output.withdraw(refusal)
             return
@@ -210,7 +210,7 @@ class Flight:
             speed_sigma_mps=self._speed_sigma_mps(velocity_mps, time_s, age_s),
             fixed_s=time_s - age_s,
             carried=isinstance(result, Carried),
-            seen_altitude_m=self._seen_altitude_m,
+            seen_altitude=self._seen_altitude,
         )
         self._output.offer(estimate, self._clock())
 

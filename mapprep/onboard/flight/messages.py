@@ -18,6 +18,16 @@ _IGNORE_ALL = 255
 
 
 @dataclass(frozen=True)
+class Altitude:
+    above_sea_m: float
+    seen_sigma_m: float = 0.0  # where it comes from the picture
+
+    @property
+    def sigma_m(self) -> float:
+        return math.hypot(_ALTITUDE_SIGMA_M, self.seen_sigma_m)
+
+
+@dataclass(frozen=True)
 class Estimate:
     """Where the aircraft was at `time_s`."""
 
@@ -29,7 +39,7 @@ class Estimate:
     speed_sigma_mps: float
     fixed_s: float  # the exposure of the last map fix
     carried: bool
-    seen_altitude_m: float | None = None  # above the sea, from the picture and the terrain
+    seen_altitude: Altitude | None = None  # from the picture and the terrain
 
     def at(self, time_s: float) -> "Estimate":
         """Moved on at its velocity, with the error that this adds."""
@@ -43,10 +53,10 @@ class Estimate:
         )
 
 
-def gps_input(gps_id: int, unix_s: float, estimate: Estimate | None, altitude_m: float = 0.0) -> Any:
+def gps_input(gps_id: int, unix_s: float, estimate: Estimate | None, altitude: Altitude | None) -> Any:
     """For ArduPilot. Without an estimate it says "no fix", and holds no position at all."""
     week, week_ms = divmod(max(0, round((unix_s - _GPS_EPOCH_UNIX_S) * 1000)), _WEEK_MS)
-    if estimate is None or estimate.velocity_mps is None:
+    if estimate is None or estimate.velocity_mps is None or altitude is None:
         return mavlink.MAVLink_gps_input_message(
             round(unix_s * 1e6), gps_id, _IGNORE_ALL, week_ms, week, mavlink.GPS_FIX_TYPE_NO_FIX, *[0] * 12
         )
@@ -60,7 +70,7 @@ def gps_input(gps_id: int, unix_s: float, estimate: Estimate | None, altitude_m:
         fix_type=mavlink.GPS_FIX_TYPE_3D_FIX,
         lat=round(estimate.lat_deg * 1e7),
         lon=round(estimate.lon_deg * 1e7),
-        alt=altitude_m,
+        alt=altitude.above_sea_m,
         hdop=max(1.0, estimate.sigma_m / 4),
         vdop=2.0,
         vn=estimate.velocity_mps[1],
@@ -68,13 +78,13 @@ def gps_input(gps_id: int, unix_s: float, estimate: Estimate | None, altitude_m:
         vd=0.0,
         speed_accuracy=estimate.speed_sigma_mps,
         horiz_accuracy=estimate.sigma_m,
-        vert_accuracy=_ALTITUDE_SIGMA_M,
+        vert_accuracy=altitude.sigma_m,
         satellites_visible=_SATELLITES_CARRIED if estimate.carried else _SATELLITES_FIX,
     )
 
 
 def global_position_sensor(
-    system_id: int, sensor_id: int, unix_s: float, age_s: float, estimate: Estimate, altitude_m: float
+    system_id: int, sensor_id: int, unix_s: float, age_s: float, estimate: Estimate, altitude: Altitude
 ) -> Any:
     """For PX4: the position at the exposure, `age_s` ago."""
     return mavlink.MAVLink_global_position_sensor_message(
@@ -88,9 +98,9 @@ def global_position_sensor(
         lat=round(estimate.lat_deg * 1e7),
         lon=round(estimate.lon_deg * 1e7),
         alt_ellipsoid=math.nan,
-        alt=altitude_m,
+        alt=altitude.above_sea_m,
         eph=estimate.sigma_m,
-        epv=_ALTITUDE_SIGMA_M,
+        epv=altitude.sigma_m,
     )
 
 

@@ -8,7 +8,7 @@ from enum import StrEnum
 from . import messages
 from .link import Link
 from .log import FlightLog
-from .messages import Estimate
+from .messages import Altitude, Estimate
 from .telemetry import Telemetry
 
 TICK_S = 0.2  # ArduPilot calls a GPS unhealthy at a mean gap of 215 ms
@@ -52,12 +52,12 @@ class Output:
         """PX4 gets each estimate once, now or never."""
         with self._lock:
             self._estimate, self._refusal = estimate, State.NO_POSITION
-            state, altitude_m = self._judge(now_s)
-            if self._telemetry.firmware == "px4" and altitude_m is not None:
+            state, altitude = self._judge(now_s)
+            if self._telemetry.firmware == "px4" and altitude is not None:
                 assert self._telemetry.system_id is not None
                 ids, age_s = (self._telemetry.system_id, self._sensor_id), max(0.0, now_s - estimate.time_s)
                 message = messages.global_position_sensor(
-                    *ids, self._unix_s(now_s), age_s, estimate, altitude_m
+                    *ids, self._unix_s(now_s), age_s, estimate, altitude
                 )
                 self._log.position(now_s, state, estimate, self._link.send(message))
 
@@ -67,10 +67,10 @@ class Output:
 
     def tick(self, now_s: float, has_camera: bool) -> None:
         with self._lock:
-            state, altitude_m = self._judge(now_s)
+            state, altitude = self._judge(now_s)
             if self._telemetry.firmware == "ardupilot" and state != State.SEVERAL_AIRCRAFT:
-                moved = self._estimate.at(now_s) if self._estimate and altitude_m is not None else None
-                message = messages.gps_input(self._sensor_id, self._unix_s(now_s), moved, altitude_m or 0.0)
+                moved = self._estimate.at(now_s) if self._estimate and altitude is not None else None
+                message = messages.gps_input(self._sensor_id, self._unix_s(now_s), moved, altitude)
                 self._log.position(now_s, state, moved, self._link.send(message))
             self._announce(State.NO_CAMERA if state == State.NO_POSITION and not has_camera else state, now_s)
             if now_s - self._heartbeat_s > _HEARTBEAT_GAP_S - TICK_S / 2:
@@ -82,7 +82,7 @@ class Output:
         self.tick(now_s, has_camera=True)
         self._link.send(messages.status_text("stopped", is_warning=True))
 
-    def _judge(self, now_s: float) -> tuple[State, float | None]:
+    def _judge(self, now_s: float) -> tuple[State, Altitude | None]:
         """The state; and the altitude to send, only if the estimate may go out."""
         telemetry, estimate = self._telemetry, self._estimate
         aircraft = telemetry.at(now_s)
@@ -100,13 +100,13 @@ class Output:
             return State.NO_POSITION, None
         if telemetry.firmware == "ardupilot" and estimate.velocity_mps is None:
             return State.NO_POSITION, None  # it would take a missing velocity for a hover
-        altitude_m = aircraft.altitude_m
-        if aircraft.lat_lon_deg is None and estimate.seen_altitude_m is not None:
+        altitude = None if aircraft.altitude_m is None else Altitude(aircraft.altitude_m)
+        if aircraft.lat_lon_deg is None and estimate.seen_altitude:
             # Without a position the autopilot counts from where it was switched on.
-            altitude_m = estimate.seen_altitude_m
-        if altitude_m is None:
+            altitude = estimate.seen_altitude
+        if altitude is None:
             return State.NO_ALTITUDE, None
-        return State.CARRIED if estimate.carried else State.FIX, altitude_m
+        return State.CARRIED if estimate.carried else State.FIX, altitude
 
     def _unix_s(self, now_s: float) -> float:
         """Once a position has gone out it must advance evenly, whatever happens to either wall clock."""

@@ -6,7 +6,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
-from .camera import Lens
+from .camera import Camera, Lens
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,13 @@ class Hints:
     prior: PositionPrior | None = None
     tilt_sigma_deg: float | None = None  # of pitch and roll, where they are less sure than a sensor's
     camera_aspect: float | None = None  # height over width of the camera whose field of view is given
+    is_calibrated: bool = (
+        False  # the field of view and the centre are from a lens calibration of this picture
+    )
+
+    def with_camera(self, camera: Camera) -> Self:
+        known = camera.known_aspect
+        return replace(self, hfov_deg=camera.hfov_deg, camera_aspect=known, is_calibrated=bool(camera.lens))
 
     def without_nan(self) -> Self:
         """Autopilots and data frames write NaN for unknown."""

@@ -9,39 +9,55 @@ import numpy as np
 _BAR_LEVEL, _BAR_NOISE = 28, 6  # video's black is not the darkest level, and compression rings below it
 _BAR_SHARE, _BEYOND_BAR_SHARE = 0.85, 0.4  # of a line that is so dark; text may be written on a bar
 _BAR_WIDTHS = 0.01, 0.42
-_BLEED_PX = 8  # compression smears a bar's edge through one block
+_BLOCK_PX, _BLEED_PX = 8, 3  # compression rings through one block, and smears an edge this far
 _INK_LEVEL, _INK_CONTRAST = 232, 64
 _STROKE, _LETTER_GAP, _LETTER_HEIGHT, _LEAST_LENGTH = 0.011, 0.022, 0.007, 0.06
 
 
 @dataclass(frozen=True)
+class Content:
+    """What lies between any bars, in shares of the picture's width and height."""
+
+    left: float = 0.0
+    top: float = 0.0
+    width: float = 1.0
+    height: float = 1.0
+
+    def of(self, picture: np.ndarray) -> np.ndarray:
+        rows, cols = (
+            slice(round(first * size), round((first + share) * size))
+            for first, share, size in zip(
+                (self.top, self.left), (self.height, self.width), picture.shape, strict=False
+            )
+        )
+        return picture[rows, cols]
+
+
+@dataclass(frozen=True)
 class Markings:
-    content: tuple[slice, slice]  # the rows and columns between any bars
+    content: Content
     is_ground: np.ndarray | None  # (h, w) uint8, 1 or 0; None if all of the picture is
 
 
 def find_markings(grey: np.ndarray) -> Markings:
     """`grey` is (h, w) float32 of any range."""
     levels = cv2.normalize(grey, np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-    rows, cols = (
-        slice(_bar_px(lines), len(lines) - _bar_px(lines[::-1])) for lines in (levels, levels.transpose())
-    )
-    inner = tuple(
-        slice(part.start and part.start + _BLEED_PX, part.stop - _BLEED_PX * (part.stop < size))
-        for part, size in zip((rows, cols), grey.shape, strict=True)
-    )
-    is_ground = np.zeros_like(levels)
+    top, bottom, left, right = map(_bar_px, (levels, levels[::-1], levels.T, levels.T[::-1]))
+    height, width = levels.shape
+    content = Content(left / width, top / height, 1 - (left + right) / width, 1 - (top + bottom) / height)
+    top, bottom, left, right = (bar_px and bar_px + _BLEED_PX for bar_px in (top, bottom, left, right))
+    inner, is_ground = np.s_[top : height - bottom, left : width - right], np.zeros_like(levels)
     is_ground[inner] = 1 - _overlays(levels)[inner]
-    return Markings((rows, cols), None if cv2.countNonZero(is_ground) == grey.size else is_ground)
+    return Markings(content, None if cv2.countNonZero(is_ground) == grey.size else is_ground)
 
 
 def _bar_px(lines: np.ndarray) -> int:
     """How many of the first lines are a bar. It ends in a straight edge, unlike a dark lake or a shadow."""
     if (black := np.median(lines[0])) > _BAR_LEVEL:
         return 0
-    shares = (lines[: len(lines) // 2 + _BLEED_PX] <= black + _BAR_NOISE).mean(axis=1)
+    shares = (lines[: len(lines) // 2 + _BLOCK_PX] <= black + _BAR_NOISE).mean(axis=1)
     first_px, edge_px = int((shares < _BAR_SHARE).argmax()), int((shares < _BEYOND_BAR_SHARE).argmax())
-    is_bar = _BAR_WIDTHS[0] < first_px / len(lines) < _BAR_WIDTHS[1] and 0 <= edge_px - first_px < _BLEED_PX
+    is_bar = _BAR_WIDTHS[0] < first_px / len(lines) < _BAR_WIDTHS[1] and 0 <= edge_px - first_px < _BLOCK_PX
     return edge_px if is_bar else 0
 
 

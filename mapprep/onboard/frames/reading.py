@@ -126,11 +126,7 @@ def _unless_contradicted(camera: Camera | None, hints: Hints) -> Camera | None:
 
 def _with_camera(frame: Frame, camera: Camera | None, is_stated: bool, mount: Mount | None) -> Frame:
     if camera and (is_stated or camera.lens or frame.hints.hfov_deg is None):
-        frame = replace(
-            frame,
-            hints=replace(frame.hints, hfov_deg=camera.hfov_deg, camera_aspect=camera.known_aspect),
-            lens=camera.lens,
-        )
+        frame = replace(frame, hints=frame.hints.with_camera(camera), lens=camera.lens)
     return replace(frame, hints=with_mount_tilt(frame.hints, mount or (camera.mount if camera else None)))
 
 

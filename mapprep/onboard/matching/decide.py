@@ -98,7 +98,7 @@ def decide(inquiry: Inquiry, policy: Policy) -> Match | Refused:
 
     placement, prior = inquiry.placement, inquiry.prior
     width_m = ground_width_m(best.alignment.frame_to_plane)
-    if not placement or not placement.pose.sigma_m < policy.most_sigma_widths * width_m:
+    if not placement or not policy.is_useful(placement.pose, width_m):
         return Refused(Refusal.UNCERTAIN, best)
     allowed_m = policy.prior_sigmas * placement.pose.sigma_m
     if prior and math.dist(placement.pose.position_m, prior.centre_m) > prior.radius_m + allowed_m:

@@ -29,6 +29,14 @@ def camera_over_level(frame_to_plane: np.ndarray, focal: float) -> tuple[np.ndar
     return position_m, math.sqrt(np.sqrt(np.linalg.det(products[:2, :2] - np.outer(position_m, position_m))))
 
 
+def attitude_over_level(frame_to_plane: np.ndarray, focal: float) -> Attitude:
+    """That camera's attitude; the nearest one, if the focal length is wrong."""
+    position_m, height_m = camera_over_level(frame_to_plane, focal)
+    axes = np.diag([1, 1, height_m]) @ translation(*-position_m) @ frame_to_plane * (1, 1, 1 / focal)
+    left, _, right = np.linalg.svd(axes)
+    return Attitude.from_rotation(left @ right * np.sign(np.linalg.det(axes)))
+
+
 def transform(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
     """(..., 3, 3) applied to (n, 2) -> (..., n, 2)."""
     mapped = points @ np.swapaxes(homography[..., :2], -1, -2) + homography[..., None, :, 2]

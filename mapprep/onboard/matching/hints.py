@@ -34,6 +34,9 @@ class PlaneHints:
     prior: Circle | None = None
     is_reshaped: bool = False  # the picture's shape is not that of the camera whose field of view was given
     is_cropped: bool = False  # so the lens's axis may be far from its centre
+    off_centre: float = (
+        0.0  # in image widths: how far uneven bars would put it, if they hide part of the picture
+    )
 
     @cached_property
     def tilt(self) -> Attitude | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from .measure.evidence import Evidence
 from .measure.measurer import Measurement
+from .pose.mixture import Pose
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Policy:
 
     # The pose.
     most_sigma_widths: float = 0.2  # chosen: a vaguer position is of no use
+    most_misfit: float = 8.0  # of a pose; the worst in `benchmarks.pose` is 4.5
     prior_sigmas: float = 3.0  # chosen: how far outside a position prior a camera may be found
 
     # Tracks; chosen on generated flights, on and off the map.
@@ -88,6 +90,9 @@ class Policy:
         strengths = [self.strength(other.evidence) for other in others]
         beyond_chance = [one for one in strengths if one > self.chance_peak(0) + self.safety_margin]
         return max(beyond_chance, default=0.0) / self.strength(best.evidence)
+
+    def is_useful(self, pose: Pose, width_m: float) -> bool:
+        return pose.misfit < self.most_misfit and pose.sigma_m < self.most_sigma_widths * width_m
 
     def is_promising(self, found: Measurement) -> bool:
         """Worth following into later frames."""

@@ -25,11 +25,15 @@ class Terrain:
     reference: ReferenceMap
 
     def depths_m(self, points_m: np.ndarray) -> np.ndarray:
-        """Minus the elevation of (n, 2) plane points: zero without terrain, the others' mean in its gaps."""
+        """Minus the elevation of (n, 2) plane points: zero without terrain, the others' plane in gaps."""
         elevations_m = self._elevations_m(points_m)
         if not (known := np.isfinite(elevations_m)).any():
             return np.zeros(len(points_m))
-        return -np.where(known, elevations_m, elevations_m[known].mean()).astype(float)
+        if not known.all():
+            terms = np.column_stack([points_m - points_m[known].mean(axis=0), np.ones(len(points_m))])
+            on_plane_m = terms @ np.linalg.lstsq(terms[known], elevations_m[known])[0]
+            elevations_m = np.where(known, elevations_m, on_plane_m)
+        return -elevations_m.astype(float)
 
     def on_plane(
         self, sightings: Sightings, camera_m: np.ndarray, height_m: float

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..frames.markings import find_markings
+from ..frames.markings import Content, find_markings
 from ..store.grid import Window
 from .geometry import centre_of, footprint, ground_width_m, transform
 
@@ -41,10 +41,11 @@ def filled(grey: np.ndarray, valid: np.ndarray, side_px: int) -> np.ndarray:
 class Picture:
     """A frame's pixels, at an ordinary contrast whatever the sensor gave."""
 
-    def __init__(self, grey: np.ndarray) -> None:
+    def __init__(self, grey: np.ndarray, keep_bars: bool = False) -> None:
+        """Black bars are cut off, so frame coordinates are those of what lies between; or else masked."""
         if grey.ndim != 2 or not grey.size:
             raise ValueError(f"A frame must be one grey band, (height, width); this one is {grey.shape}.")
-        self.shape_given = grey.shape[0] / grey.shape[1]
+        self.whole_aspect = grey.shape[0] / grey.shape[1]  # before a tall strip is cut
         if (excess_px := (len(grey) - _TALLEST_ASPECT * grey.shape[1]) // 2) > 0:
             grey = grey[excess_px:-excess_px]
         self.aspect = grey.shape[0] / grey.shape[1]
@@ -53,14 +54,12 @@ class Picture:
         working = self._resized(grey.astype(np.float32, copy=False), _WORKING_WIDTH_PX)
         is_sliver = min(working.shape) < _LEAST_SIDE_PX
         markings = None if is_sliver else find_markings(working)
-        self._is_ground = markings.is_ground if markings else None
-        # Between any bars: left, top, right and bottom, as shares of the width and the height.
-        self.content = np.array([0.0, 0.0, 1.0, 1.0])
-        if markings:
-            rows, cols = markings.content
-            self.content = np.array([cols.start, rows.start, cols.stop, rows.stop]) / (
-                working.shape[::-1] * 2
-            )
+        self._is_ground, self.content = markings.is_ground if markings else None, Content()
+        if markings and self._is_ground is not None and not keep_bars:
+            self.content = content = markings.content
+            working, self._is_ground = content.of(working), content.of(self._is_ground)
+            self.aspect *= content.height / content.width
+            self.whole_aspect *= content.height / content.width
         mean, deviation = (float(value[0, 0]) for value in cv2.meanStdDev(working, mask=self._is_ground))
         self.is_blank = not deviation > 1e-4 or is_sliver
         self.grey = (working - mean) * (0.0 if self.is_blank else _CONTRAST / deviation)

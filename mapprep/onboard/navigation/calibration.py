@@ -124,6 +124,10 @@ class Calibration(_Strict):
 
     def correct_fix(self, fix: Fix) -> Fix:
         """From where the map says to where that is. The matches stay where the map shows them."""
+        if self != self.without_camera:
+            fix = replace(
+                fix, contradictions=tuple(replace(one, is_corrected=True) for one in fix.contradictions)
+            )
         if (offset := self.map_offset) is None:
             return fix
         lon_deg, lat_deg = offset.moved(fix.lon_deg, fix.lat_deg, -1)

@@ -5,10 +5,8 @@ import statistics
 from collections.abc import Iterator, Sequence
 
 from ..frames.frame import Hints
-from ..matching.pose.mixture import Doubt
+from ..matching.pose.mixture import SURE, Doubt
 from .fix import Contradiction, Fix
-
-_SURE = 0.9
 
 
 def contradiction_of(doubt: Doubt, hints: Hints, heading_deg: float) -> Contradiction:
@@ -19,9 +17,10 @@ def contradiction_of(doubt: Doubt, hints: Hints, heading_deg: float) -> Contradi
         return Contradiction("hfov_deg", hints.hfov_deg, seen_deg, doubt.chance)
     if doubt.hint == "height":
         return Contradiction("height_m", math.exp(doubt.stated), math.exp(doubt.seen), doubt.chance)
-    to_true_deg = heading_deg - doubt.seen if doubt.hint == "heading" else 0.0
-    stated_deg, seen_deg = doubt.stated + to_true_deg, doubt.seen + to_true_deg
-    return Contradiction(f"{doubt.hint}_deg", stated_deg, seen_deg, doubt.chance)
+    if doubt.hint == "heading":
+        stated_deg = (heading_deg + doubt.stated - doubt.seen) % 360
+        return Contradiction("heading_deg", stated_deg, heading_deg, doubt.chance)
+    return Contradiction(f"{doubt.hint}_deg", doubt.stated, doubt.seen, doubt.chance)
 
 
 def contradiction_lines(fixes: Sequence[Fix]) -> Iterator[str]:
@@ -45,8 +44,10 @@ def contradiction_lines(fixes: Sequence[Fix]) -> Iterator[str]:
         yield f"The {'; or else the '.join(said)}."
     for hint in ("pitch_deg", "roll_deg", "heading_deg"):
         if hint in common:
-            excess_deg = statistics.median(one.seen - one.stated for one in common[hint])
-            is_sure = hint == "heading_deg" or statistics.median(one.chance for one in common[hint]) > _SURE
+            excess_deg = statistics.median(math.remainder(one.seen - one.stated, 360) for one in common[hint])
+            is_sure = hint == "heading_deg" or statistics.median(one.chance for one in common[hint]) > SURE
             amount = f"{abs(excess_deg):.0f} degrees {'more' if excess_deg > 0 else 'less'}"
             otherwise = "" if is_sure else "; or else the ground slopes"
             yield f"The {hint.removesuffix('_deg')} looks like {amount} than stated{otherwise}."
+    if any(one.is_corrected for found in common.values() for one in found):
+        yield "Those are the hints as the calibration corrects them, so it may be out of date."

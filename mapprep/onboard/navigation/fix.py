@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..frames.markings import Content
+
 
 @dataclass(frozen=True)
 class Contradiction:
@@ -14,6 +16,7 @@ class Contradiction:
     stated: float
     seen: float  # if this hint is the one at fault
     chance: float  # that it is
+    is_corrected: bool = False  # `stated` is what a calibration made of the hint
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,9 @@ class Fix:
     height_sigma_m: float | None = None
     accuracy_m: float = math.nan  # `sigma_m` together with the map's own error
     contradictions: tuple[Contradiction, ...] = ()
+    content: Content = field(
+        default_factory=Content, repr=False
+    )  # "the image" is this part, between any bars
 
 
 @dataclass(frozen=True)

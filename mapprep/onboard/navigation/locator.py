@@ -23,7 +23,6 @@ from .fix import Fix, NoFix
 __all__ = ["Locator", "Method"]
 
 _HEIGHT_SPACING = 1.17  # what one close search spans
-_CENTRED_WITHIN = 0.01  # the difference between opposite bars, as a share of the picture
 
 
 class Locator:
@@ -56,7 +55,7 @@ class Locator:
 
     def match(self, grey: np.ndarray, hints: Hints, *, trust_hints: bool = False) -> Match | Refused:
         """The matcher's own result, with its correspondences and evidence, in plane coordinates."""
-        picture = Picture(grey)
+        picture = Picture(grey, keep_bars=hints.is_calibrated)
         return self.matcher.match(picture, self.plane_hints(hints, picture), trust_hints)
 
     def plane_hints(self, hints: Hints, picture: Picture) -> PlaneHints:
@@ -133,20 +132,21 @@ class Locator:
             covariance_m2=(tuple(east_m2), tuple(north_m2)),
             height_sigma_m=pose.height_sigma_m if hints.hfov_deg else None,
             accuracy_m=math.hypot(pose.sigma_m, self._reference.accuracy_m),
+            content=match.measurement.picture.content,
             contradictions=tuple(contradiction_of(doubt, hints, heading_deg) for doubt in pose.doubts),
         )
 
 
 def _for_shape(picture: Picture, camera_aspect: float | None, hints: PlaneHints) -> PlaneHints:
     """A field of view most likely spans what lies between any bars, whatever the picture's shape."""
-    left, top, right, bottom = picture.content
-    aspect = picture.shape_given * (bottom - top) / (right - left)
+    content, aspect = picture.content, picture.whole_aspect
     is_cameras = camera_aspect is not None and is_same_shape(aspect, camera_aspect)
-    is_centred = max(abs(left + right - 1), abs(top + bottom - 1)) < _CENTRED_WITHIN
-    is_cropped = not (is_centred and (is_cameras or is_usual_shape(aspect)))
+    is_cropped = not (is_cameras or is_usual_shape(aspect))
+    across = (content.left + content.width / 2 - 0.5) / content.width
+    down = (content.top + content.height / 2 - 0.5) / content.height * picture.aspect
     return replace(
         hints,
-        focal=hints.focal and hints.focal * (right - left if is_centred else 1),
-        is_reshaped=is_cropped or right - left < 1 or (camera_aspect is not None and not is_cameras),
+        is_reshaped=is_cropped or content.width < 1 or (camera_aspect is not None and not is_cameras),
         is_cropped=is_cropped,
+        off_centre=math.hypot(across, down),
     )

@@ -88,12 +88,13 @@ class Navigator:
         if (camera := self.camera) is None:
             return grey, hints
         if camera.lens or hints.hfov_deg is None:
-            hints = replace(hints, hfov_deg=camera.hfov_deg, camera_aspect=camera.known_aspect)
+            hints = hints.with_camera(camera)
         return undistort(grey, camera.lens) if camera.lens else grey, with_mount_tilt(hints, camera.mount)
 
     def locate_pinhole(self, grey: np.ndarray, hints: Hints) -> Fix | NoFix:
-        result = self.locator.locate(grey, self._corrected(hints))
-        return self.calibration.correct_fix(result) if isinstance(result, Fix) else result
+        calibration = self._calibration_for(hints)
+        result = self.locator.locate(grey, calibration.correct_hints(hints))
+        return calibration.correct_fix(result) if isinstance(result, Fix) else result
 
     def track_pinhole(self, grey: np.ndarray, time_s: float, hints: Hints) -> Fix | Carried | NoFix:
         if not math.isfinite(time_s):
@@ -105,10 +106,11 @@ class Navigator:
         self._time_s = time_s
         if self._freezing.is_frozen(grey, time_s):
             return NoFix(FROZEN_REASON)
-        result = self._tracker.update(grey, self._corrected(hints), time_s)
+        calibration = self._calibration_for(hints)
+        result = self._tracker.update(grey, calibration.correct_hints(hints), time_s)
         if isinstance(result, Fix):
-            return self.calibration.correct_fix(result)
-        if isinstance(result, NoFix) or (offset := self.calibration.map_offset) is None:
+            return calibration.correct_fix(result)
+        if isinstance(result, NoFix) or (offset := calibration.map_offset) is None:
             return result
         lon_deg, lat_deg = offset.moved(result.lon_deg, result.lat_deg, -1)
         return replace(result, lat_deg=lat_deg, lon_deg=lon_deg)
@@ -122,10 +124,10 @@ class Navigator:
             return None
         return None if found_m is None or np.isnan(found_m[0]) else float(found_m[0])
 
-    def _corrected(self, hints: Hints) -> Hints:
+    def _calibration_for(self, hints: Hints) -> Calibration:
         camera = self._calibrated_camera
         is_other_camera = camera and camera.is_contradicted_by(hints.hfov_deg)
-        return (self.calibration.without_camera if is_other_camera else self.calibration).correct_hints(hints)
+        return self.calibration.without_camera if is_other_camera else self.calibration
 
 
 @contextmanager

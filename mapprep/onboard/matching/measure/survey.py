@@ -22,7 +22,7 @@ _LEAST_NOISE_CELLS = 0.15
 _CHANCE_PEAK_CELLS = 16.0
 _EVEN_SCORE, _CLEAR_SCORE, _LOG_ODDS_PER_SCORE = 2.3, 4.5, 2.2
 _SHARES = 0.1, 0.5  # of the patches that match; more is not assumed, since a clear peak needs no help
-_FEW_MATCHES = 20  # with this many, the variance of the perspective is doubled
+_FEW_MATCHES, _FEW_SHARE = 20, 0.55  # with so few, or that share of the patches, the tilt's variance doubles
 
 # Lengths are in extents: the distance from the middle of the ground seen to about its corners.
 _ANCHOR_SIGMA = 0.015  # from the alignment, while peaks are chosen: any freer, and chance peaks lead it off
@@ -39,6 +39,7 @@ _BELIEFS = np.array([6.0, 6.0, 1.0, 4.0])
 _WAVES = np.array([(east, south) for east in range(5) for south in range(5) if 1 < east**2 + south**2 <= 17])
 _WAVE_SPAN = 2.6
 _SQUARE = np.array([(-1.0, -1.0), (1.0, -1.0), (1.0, 1.0), (-1.0, 1.0)])
+_FLAT_ANCHORS = _SQUARE / 2  # on the ground: a square in an oblique frame could reach the horizon
 # Projects the anchors' movements onto shifts, a scaling and a turn.
 _SIMILARITY = sum(
     np.outer(move, move) / np.sum(move**2)
@@ -73,10 +74,10 @@ def survey(sightings: Sightings, camera_m: np.ndarray, height_m: float) -> Surve
     fit.solve(1.0, 1.0)  # the alignment was only a place to start from
 
     units_m, shown = np.repeat([fit.extent_m, -height_m], [8, 2]), slice(_LEAN.stop)
-    points_m = np.vstack([fit.middle_m + fit.extent_m * fit.flat_anchors, camera_m])
+    points_m = np.vstack([fit.middle_m + fit.extent_m * _FLAT_ANCHORS, camera_m])
     # A few peaks that were chosen for lying near the alignment agree with it better than they should.
     covariance = fit.covariance[shown, shown]
-    thinness = _FEW_MATCHES / max(fit.chances.sum(), 1)
+    thinness = max(_FEW_MATCHES, _FEW_SHARE * len(fit.chances)) / max(fit.chances.sum(), 1)
     covariance += _OF_PERSPECTIVE @ covariance @ _OF_PERSPECTIVE * thinness**2
     covariance[_LEAN, _LEAN] += _MAP_LEAN_SIGMA**2 * np.eye(2)
     return Survey(
@@ -103,8 +104,7 @@ class _Fit:
         self._clarity = _CHANCE_PEAK_CELLS * cell**2 * np.exp(log_odds)
 
         to_ground = fit_homography(source, aligned, np.ones(len(source)))
-        self.anchors = source.mean(axis=0) + _SQUARE * math.sqrt(source.var(axis=0).mean())
-        flat, self.flat_anchors = transform(to_ground, source), transform(to_ground, self.anchors)
+        self.anchors, flat = transform(np.linalg.inv(to_ground), _FLAT_ANCHORS), transform(to_ground, source)
         bulge = 1 + _DISTORTION_SIGMA * (source**2).sum(axis=1, keepdims=True)
         bulged = transform(to_ground, source * bulge)
         self._leans, self._hills = ((seen_m - camera_m) / height_m).T, _hills(aligned)
@@ -112,7 +112,7 @@ class _Fit:
         warps = np.vstack([_STRAIN * aligned.T, self._hills])[:, None, None] * _EYE
         self._shapes = np.concatenate(
             [
-                _anchor_shapes(flat, self.flat_anchors),
+                _anchor_shapes(flat, _FLAT_ANCHORS),
                 [0 * self._leans, 0 * self._leans, (bulged - flat).T],
                 self._hills[:, None] * self._leans,
                 warps.reshape(-1, *self._leans.shape),

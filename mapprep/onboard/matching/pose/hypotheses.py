@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..fitting import fit_similarity
-from ..geometry import transform
+from ...frames.attitude import Attitude
+from ..fitting import fit_homography
+from ..geometry import attitude_over_level, centre_jacobian, centre_of, ground_homography, translation
 from ..hints import ASSUMED_FOCAL, PlaneHints
 from ..measure.survey import Survey
 from ..terrain import GroundPlane
@@ -52,6 +53,7 @@ class Hypotheses:
 
     chances: np.ndarray  # (k,)
     means: np.ndarray  # (UNKNOWNS,)
+    as_seen: np.ndarray  # likewise, but with the tilt that the frame shows: another place to start from
     sigmas: np.ndarray  # (k, UNKNOWNS)
     log_height: float
     log_height_sigmas: np.ndarray  # (k,)
@@ -80,16 +82,17 @@ def hypotheses_for(hints: PlaneHints, seen: Survey, plane: GroundPlane | None) -
 
     sigmas = np.full((numbers.shape[1], model.UNKNOWNS), _FREE_SIGMA)
     sigmas[:, model.TILT], sigmas[:, model.LOG_FOCAL] = tilt_deg[:, None], focal
-    sigmas[:, model.PRINCIPAL_POINT] = (
-        _CROPPED_PRINCIPAL_POINT_SIGMA if hints.is_cropped else _PRINCIPAL_POINT_SIGMA
-    )
+    for_shape = _CROPPED_PRINCIPAL_POINT_SIGMA if hints.is_cropped else _PRINCIPAL_POINT_SIGMA
+    sigmas[:, model.PRINCIPAL_POINT] = math.hypot(for_shape, hints.off_centre / 2)
     sigmas[:, model.SLOPE] = np.radians(slope_deg[:, None])
-    given = {"tilt": hints.tilt, "focal": hints.focal, "height": log_heights.size}
+    given = {"tilt": hints.tilt, "focal": hints.focal, "height": hints.focal and log_heights.size}
     doubted = {name: number > 0 for name, number in zip(given, numbers, strict=False) if given[name]}
     log_height = float(log_heights.mean()) if log_heights.size else 0.0
+    means, as_seen = _starts(hints, seen, plane)
     return Hypotheses(
         chances.prod(axis=0),
-        _as_hinted(hints, seen, plane),
+        means,
+        as_seen,
         sigmas,
         log_height,
         height,
@@ -113,16 +116,24 @@ def _widened(cases: Sequence[Case], sigma: float) -> list[Case]:
     return [Case(one.chance, math.hypot(one.sigma, sigma)) for one in cases]
 
 
-def _as_hinted(hints: PlaneHints, seen: Survey, plane: GroundPlane | None) -> np.ndarray:
-    """The unknowns if every hint is right, with place, scale and heading from the survey."""
-    to_plane = fit_similarity(transform(hints.to_level, seen.anchors), seen.points_m[:4], np.ones(4))
-    (cos, _, _), (sin, _, _), _ = to_plane
-    middle = to_plane @ hints.to_level @ [*seen.anchors.mean(axis=0), 1]
-    unknowns = np.zeros(model.UNKNOWNS)
-    unknowns[model.MIDDLE] = middle[:2] / middle[2]
-    unknowns[model.LOG_SCALE] = math.log(math.hypot(cos, sin) / abs(middle[2]))
-    unknowns[model.HEADING] = math.degrees(math.atan2(sin, cos))
-    unknowns[model.TILT] = hints.likely_tilt.pitch_deg, hints.likely_tilt.roll_deg
-    unknowns[model.LOG_FOCAL] = math.log(hints.focal or ASSUMED_FOCAL)
-    unknowns[model.SLOPE] = plane.slope if plane else 0
+def _starts(hints: PlaneHints, seen: Survey, plane: GroundPlane | None) -> np.ndarray:
+    """(2, UNKNOWNS): with the hinted tilt, and with the frame's own. Each fits the survey at its middle."""
+    focal, middle, points_m = hints.focal or ASSUMED_FOCAL, seen.anchors.mean(axis=0), seen.points_m[:4]
+    origin_m, spread_m = points_m.mean(axis=0), points_m.std(axis=0).max()
+    to_unit = fit_homography(seen.anchors, (points_m - origin_m) / spread_m, np.ones(4))
+    to_plane = translation(*origin_m) @ np.diag([spread_m, spread_m, 1]) @ to_unit
+    own, from_middle = attitude_over_level(to_plane, focal), to_plane @ translation(*middle)
+
+    unknowns = np.zeros((2, model.UNKNOWNS))
+    unknowns[:, model.MIDDLE], unknowns[:, model.LOG_FOCAL] = centre_of(from_middle), math.log(focal)
+    unknowns[:, model.SLOPE] = plane.slope if plane else 0
+    for start, tilt in zip(unknowns, (hints.likely_tilt, own), strict=True):
+        to_level = ground_homography(Attitude(0, tilt.pitch_deg, tilt.roll_deg), focal, 1) @ translation(
+            *middle
+        )
+        (a, b), (c, d) = centre_jacobian(from_middle) @ np.linalg.inv(centre_jacobian(to_level))
+        start[model.ANGLES] = math.degrees(math.atan2(c - b, a + d)), tilt.pitch_deg, tilt.roll_deg
+        start[model.LOG_SCALE] = math.log(math.sqrt(abs(a * d - b * c)) / abs(to_level[2, 2]))
+    # Headings are averaged, so they must not lie a whole turn apart.
+    unknowns[0, model.HEADING] += 360 * round(np.diff(unknowns[:, model.HEADING])[0] / 360)
     return unknowns

@@ -21,7 +21,7 @@ _LEFT_OUT = 0.002
 _ALL_WELL = 0.6  # the chance of no fault, above which nothing is taken to disagree
 _HILLS_ON_FLAT = 0.007  # in the units of `Survey.hills`
 
-_WORTH_MENTION = 0.15  # the chance that a hint is wrong
+_WORTH_MENTION, SURE = 0.15, 0.9  # the chance that a hint is wrong
 _RADII = np.repeat(np.arange(0.25, 5, 0.5), 8)  # a lattice over a normal distribution, and each point's share
 _LATTICE = _RADII * np.array([np.cos(_AZIMUTHS := np.arange(len(_RADII)) * 2.4), np.sin(_AZIMUTHS)])
 _SHARES = _RADII * np.exp(-(_RADII**2) / 2) / (_RADII * np.exp(-(_RADII**2) / 2)).sum()
@@ -45,6 +45,7 @@ class Pose:
     height_sigma_m: float
     attitude: Attitude
     doubts: tuple[Doubt, ...]
+    misfit: float  # of the best explanation, in standard deviations; about 2 is usual
 
     @property
     def sigma_m(self) -> float:
@@ -60,22 +61,35 @@ def solve_pose(seen: Survey, hints: PlaneHints, plane: GroundPlane | None = None
     camera = chances @ solutions.cameras
     apart = solutions.cameras - camera
     covariance = np.tensordot(chances, solutions.covariances + apart[:, None] * apart[..., None], 1)
-    covariance_m2, height_m = covariance[:2, :2], math.exp(camera[2])
+    covariance_m2, log_height = covariance[:2, :2], _seen_log_height(cases, solutions)
+    height_m, height_share = math.exp(log_height), math.sqrt(covariance[2, 2] + (camera[2] - log_height) ** 2)
     # Where nothing disagrees, two faults would have to cancel. No frame could show that, so none pays for it.
-    is_all_well = chances[cases.faults == 0].sum() > _ALL_WELL and seen.hills < _HILLS_ON_FLAT
+    no_fault = chances[cases.faults == 0].sum()
+    is_all_well = no_fault > _ALL_WELL and seen.hills < _HILLS_ON_FLAT
     covered = chances * (cases.faults < 2) if is_all_well else chances
     reach_m = _reach_m(covered, apart[:, :2], solutions.covariances[:, :2, :2])
     covariance_m2 = covariance_m2 * max(1, (reach_m / 3) ** 2 / np.linalg.eigvalsh(covariance_m2)[-1])
     heading_deg, pitch_deg, roll_deg = (chances @ solutions.unknowns[:, model.ANGLES]).tolist()
-    doubts = *_doubts(cases, solutions), *_heading_doubts(hints, heading_deg)
+    doubts = [
+        *(_doubts(cases, solutions) if no_fault < 1 - SURE else ()),
+        *_heading_doubts(hints, heading_deg),
+    ]
     return Pose(
         camera[:2],
         covariance_m2,
         height_m,
-        height_m * math.sqrt(covariance[2, 2]),
+        math.exp(max(log_height, camera[2])) * height_share,
         Attitude(heading_deg % 360, pitch_deg, roll_deg),
         tuple(doubt for doubt in doubts if doubt.chance > _WORTH_MENTION),
+        solutions.misfit,
     )
+
+
+def _seen_log_height(cases: Hypotheses, solutions: Solutions) -> float:
+    """By the stated field of view, unless that is surely wrong, so that it does not just repeat the hint."""
+    chances = solutions.chances * ~cases.doubted.get("focal", np.False_)
+    weights = chances if chances.sum() > 1 - SURE else solutions.chances
+    return float(np.average(solutions.cameras[:, 2], weights=weights))
 
 
 def _reach_m(chances: np.ndarray, apart_m: np.ndarray, covariances_m2: np.ndarray) -> float:

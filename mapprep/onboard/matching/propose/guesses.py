@@ -40,7 +40,7 @@ CLOSE = Spread(170, (-4.0, 0.0, 4.0), (0.948, 1.0, 1.055))
 # Shrubs and other small things stop matching within two degrees, or three per cent, of the truth.
 CLOSEST = Spread(170, (-4.8, -2.4, 0.0, 2.4, 4.8), (0.938, 0.969, 1.0, 1.033, 1.066))
 SQUARE = replace(CLOSE, scales=(1.0,))
-PREVIEW = Spread(80, CLOSE.turns_deg, (0.965, 1.036))
+PREVIEW = replace(CLOSE, least_width_px=80)
 WIDE = Spread(80, (-_TURN_SPACING_DEG / 3, 0.0, _TURN_SPACING_DEG / 3), (0.894, 1.0, 1.119))
 HEIGHT_KNOWN = replace(WIDE, scales=(0.96, 1.04))
 SCALE_KNOWN = replace(WIDE, scales=(1.0,))

@@ -58,7 +58,7 @@ class Tracker:
 
     def update(self, grey: np.ndarray, hints: Hints, time_s: float) -> Fix | Carried | NoFix:
         """`hints.prior` only narrows a search. A time that is not later than the last starts a new flight."""
-        picture = Picture(grey)
+        picture = Picture(grey, keep_bars=hints.is_calibrated)
         try:
             plane_hints = self._locator.plane_hints(hints, picture)
             self._advance(picture.grey, plane_hints, time_s)
