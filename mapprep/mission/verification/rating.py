@@ -88,7 +88,7 @@ class Rater:
 
         rgb, is_own = self._scenery.read(level, window)
         random = np.random.default_rng(np.abs(corner))
-        picture = Picture(self._scenery.frame(rgb, is_own, gsd_m, random))
+        picture = Picture(self._scenery.frame(rgb, is_own, gsd_m, random), keep_bars=True)
         middle_m = (corner + size / 2) * gsd_m
         to_plane = np.array([[size[0] * gsd_m, 0, middle_m[0]], [0, size[0] * gsd_m, middle_m[1]], [0, 0, 1]])
         views = (polar.render(to_plane, gsd_m, window) for polar in self._describer.polarities(picture))

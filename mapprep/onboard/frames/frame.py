@@ -37,9 +37,7 @@ class Hints:
     prior: PositionPrior | None = None
     tilt_sigma_deg: float | None = None  # of pitch and roll, where they are less sure than a sensor's
     camera_aspect: float | None = None  # height over width of the camera whose field of view is given
-    is_calibrated: bool = (
-        False  # the field of view and the centre are from a lens calibration of this picture
-    )
+    is_calibrated: bool = False  # the field of view and the centre are from a lens calibration
 
     def with_camera(self, camera: Camera) -> Self:
         known = camera.known_aspect

@@ -24,12 +24,8 @@ class Content:
     height: float = 1.0
 
     def of(self, picture: np.ndarray) -> np.ndarray:
-        rows, cols = (
-            slice(round(first * size), round((first + share) * size))
-            for first, share, size in zip(
-                (self.top, self.left), (self.height, self.width), picture.shape, strict=False
-            )
-        )
+        rows = slice(*(round(share * picture.shape[0]) for share in (self.top, self.top + self.height)))
+        cols = slice(*(round(share * picture.shape[1]) for share in (self.left, self.left + self.width)))
         return picture[rows, cols]
 
 

@@ -39,7 +39,7 @@ _WORTH_CHECKING_SHARE = 0.65  # of the best coarse score
 _STANDS_OUT_SHARE = 0.95  # of the best coarse score that chance would give
 _RIVAL_SHARE = 0.75  # of the best coarse score
 _OBJECTING_SHARE = 0.4  # of a place's strength: a mirror image with a lower coarse score cannot rival it
-_CHALLENGE_WIDTHS, _SYMMETRY_WIDTHS = 12.0, 1.2
+_CHALLENGE_WIDTHS = 1.2, 12.0  # around a place: for its own symmetry, and instead of a large map
 
 
 @dataclass
@@ -128,44 +128,29 @@ class Matcher:
         """Built ground is often symmetric, so a turned or flipped frame can half fit a wrong place."""
         policy, shown = self.policy, (best.evidence.parts, best.picture, best.alignment)
         place, odds = best.alignment.frame_to_plane, twin_log_odds(*shown)
-        centre_m, width_m = tuple(centre_of(place)), ground_width_m(place)
-        as_found = hints.as_found(place)
+        as_found, strength = hints.as_found(place), policy.strength(best.evidence)
+        near, around = (Circle(tuple(centre_of(place)), n * ground_width_m(place)) for n in _CHALLENGE_WIDTHS)
         turned = _Progress(hints, best.positions_tried, measurements=list(inquiry.measurements))
-        mirrored, mirror_image = (
-            _Progress(hints, least_score=_OBJECTING_SHARE * policy.strength(best.evidence)),
-            best.picture.mirrored(),
-        )
+        mirrored = _Progress(hints, least_score=_OBJECTING_SHARE * strength)
+        mirror_image = best.picture.mirrored()
 
-        def explore(
-            progress: _Progress, picture: Picture, row: Pass, like: PlaneHints, area: Circle | None
-        ) -> None:
+        def explore(progress: _Progress, row: Pass, like: PlaneHints, area: Circle | None) -> None:
+            picture = mirror_image if progress is mirrored else best.picture
             for guesses in row.guesses(like, self._gsds_m, row.spread):
-                if self.dense.cost_cells(guesses, area) > LARGE_CELLS:
-                    area = Circle(centre_m, _CHALLENGE_WIDTHS * width_m)
+                area = around if self.dense.cost_cells(guesses, area) > LARGE_CELLS else area
                 self._explore(progress, picture, self.dense, row, guesses, area)
 
-        near = Circle(centre_m, _SYMMETRY_WIDTHS * width_m)
-        if odds > policy.holds_log_odds or policy.strength(best.evidence) < policy.beyond_symmetry:
-            explore(
-                mirrored,
-                mirror_image,
-                SYMMETRY if policy.is_decisive(best) else FAINT_SYMMETRY,
-                as_found.mirrored(grain_deg(*shown)),
-                near,
-            )
+        if odds > policy.holds_log_odds or strength < policy.beyond_symmetry:
+            row = SYMMETRY if policy.is_decisive(best) else FAINT_SYMMETRY
+            explore(mirrored, row, as_found.mirrored(grain_deg(*shown)), near)
+        symmetry = policy.share_reached(mirrored.measurements, best)
         if not policy.is_decisive(best):  # otherwise only the ground's own symmetry could fit so well
-            explore(turned, best.picture, CHALLENGE, as_found, inquiry.prior)
-            explore(mirrored, mirror_image, CHALLENGE, as_found, inquiry.prior)
-        elif (
-            policy.hint_of_symmetry
-            < policy.share_reached(mirrored.measurements, best)
-            <= policy.symmetric_share
-        ):
-            explore(mirrored, mirror_image, CHALLENGE, as_found, near)  # a round thing has no grain
-        others = turned.measurements[len(inquiry.measurements) :]
-        return replace(
-            inquiry, turned=tuple(others), mirrored=tuple(mirrored.measurements), twin_log_odds=odds
-        )
+            explore(turned, CHALLENGE, as_found, inquiry.prior)
+            explore(mirrored, CHALLENGE, as_found, inquiry.prior)
+        elif policy.hint_of_symmetry < symmetry <= policy.symmetric_share:
+            explore(mirrored, CHALLENGE, as_found, near)  # a round thing has no grain
+        others = tuple(turned.measurements[len(inquiry.measurements) :])
+        return replace(inquiry, turned=others, mirrored=tuple(mirrored.measurements), twin_log_odds=odds)
 
     def _explore(
         self,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..frames.markings import Content, find_markings
+from ..frames.markings import Content, Markings, find_markings
 from ..store.grid import Window
 from .geometry import centre_of, footprint, ground_width_m, transform
 
@@ -53,15 +53,15 @@ class Picture:
         self._reductions: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         working = self._resized(grey.astype(np.float32, copy=False), _WORKING_WIDTH_PX)
         is_sliver = min(working.shape) < _LEAST_SIDE_PX
-        markings = None if is_sliver else find_markings(working)
-        self._is_ground, self.content = markings.is_ground if markings else None, Content()
-        if markings and self._is_ground is not None and not keep_bars:
-            self.content = content = markings.content
+        markings = Markings(Content(), None) if is_sliver else find_markings(working)
+        self.content = content = Content() if keep_bars else markings.content
+        self._is_ground = markings.is_ground
+        if self._is_ground is not None:
             working, self._is_ground = content.of(working), content.of(self._is_ground)
             self.aspect *= content.height / content.width
             self.whole_aspect *= content.height / content.width
         mean, deviation = (float(value[0, 0]) for value in cv2.meanStdDev(working, mask=self._is_ground))
-        self.is_blank = not deviation > 1e-4 or is_sliver
+        self.is_blank = not deviation > 1e-4 or min(working.shape) < _LEAST_SIDE_PX
         self.grey = (working - mean) * (0.0 if self.is_blank else _CONTRAST / deviation)
         if self._is_ground is not None:
             self.grey = filled(self.grey, self._is_ground > 0, working.shape[1] // 16 | 1)

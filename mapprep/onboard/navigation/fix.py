@@ -39,9 +39,7 @@ class Fix:
     height_sigma_m: float | None = None
     accuracy_m: float = math.nan  # `sigma_m` together with the map's own error
     contradictions: tuple[Contradiction, ...] = ()
-    content: Content = field(
-        default_factory=Content, repr=False
-    )  # "the image" is this part, between any bars
+    content: Content = field(default_factory=Content, repr=False)  # "the image" above is this part
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,10 @@ The values were set on seeds 1 and 2 of `benchmarks.pose`, from what sensors and
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...frames.attitude import Attitude
 from ..fitting import fit_homography
 from ..geometry import attitude_over_level, centre_jacobian, centre_of, ground_homography, translation
 from ..hints import ASSUMED_FOCAL, PlaneHints
@@ -128,9 +127,7 @@ def _starts(hints: PlaneHints, seen: Survey, plane: GroundPlane | None) -> np.nd
     unknowns[:, model.MIDDLE], unknowns[:, model.LOG_FOCAL] = centre_of(from_middle), math.log(focal)
     unknowns[:, model.SLOPE] = plane.slope if plane else 0
     for start, tilt in zip(unknowns, (hints.likely_tilt, own), strict=True):
-        to_level = ground_homography(Attitude(0, tilt.pitch_deg, tilt.roll_deg), focal, 1) @ translation(
-            *middle
-        )
+        to_level = ground_homography(replace(tilt, heading_deg=0), focal, 1) @ translation(*middle)
         (a, b), (c, d) = centre_jacobian(from_middle) @ np.linalg.inv(centre_jacobian(to_level))
         start[model.ANGLES] = math.degrees(math.atan2(c - b, a + d)), tilt.pitch_deg, tilt.roll_deg
         start[model.LOG_SCALE] = math.log(math.sqrt(abs(a * d - b * c)) / abs(to_level[2, 2]))
