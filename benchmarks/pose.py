@@ -84,9 +84,8 @@ def scene(seen: Ground, seed: int, number: int) -> Scene:
         roll_deg=said_deg[1],
         hfov_deg=stated_fov_deg,
     )
-    shown_deg = math.dist(
-        _lean(camera, *unrecorded_deg), uphill_deg
-    )  # ground that rises ahead faces the camera
+    # Ground that rises ahead faces the camera, as level ground does when the camera looks back.
+    shown_deg = math.dist(_lean(camera, *unrecorded_deg), uphill_deg)
     cancels = faults == ("slope", "tilt") and shown_deg < _LEAST_TILT_ERROR_DEG
     shot = Shot(
         str(number),
