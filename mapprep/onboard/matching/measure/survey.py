@@ -4,7 +4,7 @@ One homography suits only level ground under a perfect lens. So the fit here als
 ground along the camera's rays, a lens's distortion and a warp of the map. It grows outwards from the patches
 that the alignment explains, chooses each patch's true peak, and learns how large each kind of error is.
 
-The values were set on seeds 1 and 2 of `benchmarks.pose`.
+The values were set on seeds 0 to 2 of `benchmarks.pose`.
 """
 
 import math
@@ -22,7 +22,7 @@ _LEAST_NOISE_CELLS = 0.15
 _CHANCE_PEAK_CELLS = 16.0
 _EVEN_SCORE, _CLEAR_SCORE, _LOG_ODDS_PER_SCORE = 2.3, 4.5, 2.2
 _SHARES = 0.1, 0.5  # of the patches that match; more is not assumed, since a clear peak needs no help
-_FEW_MATCHES, _FEW_SHARE = 20, 0.55  # with so few, or that share of the patches, the tilt's variance doubles
+_FEW_MATCHES = 34  # with this many, the variance of the perspective is doubled
 
 # Lengths are in extents: the distance from the middle of the ground seen to about its corners.
 _ANCHOR_SIGMA = 0.015  # from the alignment, while peaks are chosen: any freer, and chance peaks lead it off
@@ -77,7 +77,7 @@ def survey(sightings: Sightings, camera_m: np.ndarray, height_m: float) -> Surve
     points_m = np.vstack([fit.middle_m + fit.extent_m * _FLAT_ANCHORS, camera_m])
     # A few peaks that were chosen for lying near the alignment agree with it better than they should.
     covariance = fit.covariance[shown, shown]
-    thinness = max(_FEW_MATCHES, _FEW_SHARE * len(fit.chances)) / max(fit.chances.sum(), 1)
+    thinness = _FEW_MATCHES / max(fit.chances.sum(), 1)
     covariance += _OF_PERSPECTIVE @ covariance @ _OF_PERSPECTIVE * thinness**2
     covariance[_LEAN, _LEAN] += _MAP_LEAN_SIGMA**2 * np.eye(2)
     return Survey(

@@ -1,6 +1,6 @@
 """What may be true of each hint and of the ground, and how likely each case is before the frame is seen.
 
-The values were set on seeds 1 and 2 of `benchmarks.pose`, from what sensors and land are known to do.
+The values were set on seeds 0 to 2 of `benchmarks.pose`, from what sensors and land are known to do.
 """
 
 import math
@@ -24,7 +24,7 @@ class Case:
 
 
 # Of each hint, the first case is that it is roughly right. In the others it is plainly wrong.
-TILT_DEG = Case(0.78, 0.65), Case(0.21, 5.0), Case(0.01, 25.0)  # a gimbal; a mount set by eye; nonsense
+TILT_DEG = Case(0.7, 0.65), Case(0.29, 5.0), Case(0.01, 25.0)  # a gimbal; a mount set by eye; nonsense
 LOG_FOCAL = Case(0.8, 0.02), Case(0.2, 0.3)  # a zoom, a crop, or the diagonal's angle
 LOG_FOCAL_IF_RESHAPED = Case(0.55, 0.02), Case(0.45, 0.3)
 LOG_HEIGHT = Case(0.9, 0.05), Case(0.1, 0.4)  # above the take-off point, or in feet
