@@ -2,7 +2,8 @@
 
     python -m benchmarks.pose [--frames 2000] [--seed 3]
 
-Frame n of a seed is always the same picture. The pose's priors were fitted on seeds 0 to 2.
+Frame n of a seed is always the same picture. The pose's priors were fitted on seeds 0 to 2, and sigma's reach
+on seeds 0 to 3, so another seed is a fairer test.
 """
 
 import argparse
@@ -85,7 +86,7 @@ def scene(seen: Ground, seed: int, number: int) -> Scene:
         hfov_deg=stated_fov_deg,
     )
     # Ground that rises ahead faces the camera, as level ground does when the camera looks back.
-    shown_deg = math.dist(_lean(camera, *unrecorded_deg), uphill_deg)
+    shown_deg = math.dist(_lean(camera, *((pitch_deg, roll_deg) - said_deg)), uphill_deg)
     cancels = faults == ("slope", "tilt") and shown_deg < _LEAST_TILT_ERROR_DEG
     shot = Shot(
         str(number),

@@ -15,11 +15,12 @@ from .hypotheses import Hypotheses, hypotheses_for
 from .solving import Solutions, solve
 
 # A fix is wrong beyond both this and three sigma. An unlikely explanation adds little to a variance however
-# far off it lies, so sigma grows until only `_LEFT_OUT` of the mixture lies beyond both.
+# far off it lies. So where more than `_LEFT_OUT` of the mixture lies further, three sigma must reach out too.
 WRONG_M = 10.0
-_LEFT_OUT = 0.002
-_ALL_WELL = 0.6  # the chance of no fault, above which nothing is taken to disagree
-_HILLS_ON_FLAT = 0.007  # in the units of `Survey.hills`
+_LEFT_OUT = 0.003
+# A short reach falls short of real errors, and a long one overshoots; fitted to `benchmarks.pose`.
+_REACH_SHARE, _REACH_MARGIN_M = 0.8, 5.0
+_ALL_WELL = 0.5  # the chance of no fault, above which nothing is taken to disagree
 
 _WORTH_MENTION, SURE = 0.15, 0.9  # the chance that a hint is wrong
 _RADII = np.repeat(np.arange(0.25, 5, 0.5), 8)  # a lattice over a normal distribution, and each point's share
@@ -65,10 +66,10 @@ def solve_pose(seen: Survey, hints: PlaneHints, plane: GroundPlane | None = None
     height_m, height_share = math.exp(log_height), math.sqrt(covariance[2, 2] + (camera[2] - log_height) ** 2)
     # Where nothing disagrees, two faults would have to cancel. No frame could show that, so none pays for it.
     no_fault = chances[cases.faults == 0].sum()
-    is_all_well = no_fault > _ALL_WELL and seen.hills < _HILLS_ON_FLAT
-    covered = chances * (cases.faults < 2) if is_all_well else chances
-    reach_m = _reach_m(covered, apart[:, :2], solutions.covariances[:, :2, :2])
-    covariance_m2 = covariance_m2 * max(1, (reach_m / 3) ** 2 / np.linalg.eigvalsh(covariance_m2)[-1])
+    covered = chances * (cases.faults < 2) if no_fault > _ALL_WELL else chances
+    if reach_m := _reach_m(covered, apart[:, :2], solutions.covariances[:, :2, :2]):
+        least_sigma_m = (_REACH_SHARE * reach_m + _REACH_MARGIN_M) / 3
+        covariance_m2 = covariance_m2 * max(1, least_sigma_m**2 / np.linalg.eigvalsh(covariance_m2)[-1])
     heading_deg, pitch_deg, roll_deg = (chances @ solutions.unknowns[:, model.ANGLES]).tolist()
     doubts = [
         *(_doubts(cases, solutions) if no_fault < 1 - SURE else ()),
