@@ -35,8 +35,8 @@ class Policy:
     # Twins; fitted to 300 frames of `benchmarks.twins`, against true places of seed 1 in `benchmarks.pose`.
     holds_log_odds: float = -6.5  # below every twin's: the match plainly holds across the frame
     twin_log_odds: float = 3.0  # above those of 99 % of true places
-    symmetric_share: float = 0.75  # of a place's strength: a mirror image reaches it only on built things
-    hint_of_symmetry: float = 0.5  # likewise: worth trying the mirror image at every turn
+    symmetric_share: float = 0.8  # of a place's strength: a mirror image reaches it only on built things
+    hint_of_symmetry: float = 0.55  # likewise: worth trying the mirror image at every turn
 
     # The pose.
     most_sigma_widths: float = 0.2  # chosen: a vaguer position is of no use
@@ -86,9 +86,12 @@ class Policy:
         return best_strength - other_strength < lead
 
     def share_reached(self, others: Iterable[Measurement], best: Measurement) -> float:
-        """Of the best place's strength, by the strongest of the others that chance does not explain."""
+        """Of the best place's strength, by the strongest of the others that chance does not explain.
+
+        A strength is only good to one standard deviation, which matters for a faint place, so that is added.
+        """
         strengths = [self.strength(other.evidence) for other in others]
-        beyond_chance = [one for one in strengths if one > self.chance_peak(0) + self.safety_margin]
+        beyond_chance = [one + 1 for one in strengths if one > self.chance_peak(0) + self.safety_margin]
         return max(beyond_chance, default=0.0) / self.strength(best.evidence)
 
     def is_useful(self, pose: Pose, width_m: float) -> bool:

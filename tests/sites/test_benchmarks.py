@@ -1,8 +1,13 @@
-"""The first frames of `benchmarks.pose`, on a smaller map. Skipped without the data."""
+"""Small parts of the pose and twins benchmarks. Skipped without the data."""
 
 import pytest
 
+from benchmarks.off_map import twin_trial
 from benchmarks.pose import CLASSES, Tally, run_trials
+from benchmarks.towns import built_map
+from benchmarks.twins import twins_map
+from mapprep import Locator, NoFix
+from mapprep.onboard.matching.decide import Refusal
 
 pytestmark = pytest.mark.usefixtures("shared_data")
 
@@ -16,3 +21,9 @@ def test_sigma_is_honest_and_useful_whatever_is_amiss():
     assert Tally.of([one for one in trials if one.kind == CLASSES[0]]).median_sigma_m < 2.5
     amiss = Tally.of([one for one in trials if one.kind != CLASSES[0]])
     assert amiss.median_sigma_m <= 3 * amiss.median_error_m
+
+
+def test_a_faint_twin_is_refused_though_its_mirror_image_is_fainter_still():
+    shot = twin_trial(10959)
+    with built_map("twins", twins_map()) as stored:
+        assert Locator(stored).locate(shot.grey, shot.hints) == NoFix(Refusal.TWIN)
