@@ -139,9 +139,9 @@ class Tally:
         )
 
 
-def run_trials(seed: int, numbers: Iterable[int], crops: int = MAP_CROPS) -> Iterator[Trial]:
-    mapped, seen = towns(seed, crops)
-    with built_map(f"towns-{seed}-{crops}", mapped) as stored:
+def run_trials(seed: int, numbers: Iterable[int]) -> Iterator[Trial]:
+    mapped, seen = towns(seed, MAP_CROPS)
+    with built_map(f"towns-{seed}-{MAP_CROPS}", mapped) as stored:
         locator = mapprep.Locator(stored)
         for number in numbers:
             taken = scene(seen, seed, number)

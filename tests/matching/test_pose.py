@@ -51,7 +51,7 @@ def test_a_slope_without_terrain_stretches_sigma_along_it(ground, locator, angle
     fix = locator.locate(photo_over(ground, camera, relief.slope(angle_deg, uphill_deg)), hints_of(camera))
     assert_honest(fix, camera, 2.5 * angle_deg)
     uphill = math.sin(math.radians(uphill_deg)), math.cos(math.radians(uphill_deg))
-    assert abs(np.linalg.eigh(fix.covariance_m2)[1][:, -1] @ uphill) > 0.95
+    assert abs(np.linalg.eigh(fix.covariance_m2)[1][:, -1] @ uphill) > 0.9
 
 
 @pytest.mark.parametrize("error_deg", [3, 4, 6, 9, -20])

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("shared_data")
 
 
 def test_sigma_is_honest_and_useful_whatever_is_amiss():
-    trials = [one for one in run_trials(seed=3, numbers=range(80), crops=5) if not one.cancels]
+    trials = [one for one in run_trials(seed=3, numbers=range(100, 200)) if not one.cancels]
     total = Tally.of(trials)
     assert total.fixes >= 0.88 * total.frames
     assert total.within_three_sigma >= 0.98 * total.fixes

@@ -36,7 +36,7 @@ _ANY_LOG_FOCAL = (Case(1.0, 0.35),)
 _ANY_LOG_HEIGHT = (Case(1.0, 1e3),)
 
 _SLOPE_DEG = Case(0.77, 0.7), Case(0.08, 3.0), Case(0.15, 9.0)  # on each axis: level, gentle and steep
-_TERRAIN_ERROR_M = 1.2  # of a terrain model, between one side of the ground seen and the other
+_SLOPE_OVER_TERRAIN_DEG = (Case(1.0, 1.5),)  # a 30 m surface model has trees and roofs in it
 # Where the ground rolls, its plane is seldom level. Hills are in the units of `Survey.hills`.
 _SLOPE_PER_HILLS, _HILLS_ON_LEVEL = 2.0, 0.02
 _SURVEY_ERROR = Case(0.9, 1.0), Case(0.1, 2.5)  # times what it states: a seam in the map, or false matches
@@ -102,11 +102,8 @@ def hypotheses_for(hints: PlaneHints, seen: Survey, plane: GroundPlane | None) -
 
 
 def _slopes_deg(seen: Survey, plane: GroundPlane | None) -> list[Case]:
-    rolling_deg = math.degrees(_SLOPE_PER_HILLS * seen.hills)
-    if plane:
-        extent_m = 2 * math.sqrt(seen.points_m[:4].var(axis=0).mean())
-        return _widened([Case(1.0, math.degrees(math.atan(_TERRAIN_ERROR_M / extent_m)))], rolling_deg)
-    level, *steeper = _widened(_SLOPE_DEG, rolling_deg)
+    cases = _SLOPE_OVER_TERRAIN_DEG if plane else _SLOPE_DEG
+    level, *steeper = _widened(cases, math.degrees(_SLOPE_PER_HILLS * seen.hills))
     smoothness = math.exp(-(min(seen.hills / _HILLS_ON_LEVEL, 10) ** 2) / 2)
     return [Case(level.chance * smoothness, level.sigma), *steeper]
 
