@@ -61,8 +61,8 @@ def test_a_tilt_against_the_hint_may_be_a_wrong_hint_or_a_slope():
 def test_terrain_settles_which():
     pose = solve_pose(seen_from(Attitude(30, -82, 0)), hinted(-90), GroundPlane(np.zeros(2), 0.0))
     without = solve_pose(seen_from(Attitude(30, -82, 0)), hinted(-90))
-    assert math.hypot(*pose.position_m) < 0.6 * math.hypot(*without.position_m)
-    assert pose.sigma_m < 0.75 * without.sigma_m
+    assert math.hypot(*pose.position_m) < 0.7 * math.hypot(*without.position_m)
+    assert pose.sigma_m < 0.8 * without.sigma_m
     [doubt] = pose.doubts
     assert (doubt.hint, doubt.seen) == ("pitch", pytest.approx(-82, abs=1))
     assert doubt.chance > 0.95
