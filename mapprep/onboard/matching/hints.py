@@ -34,9 +34,7 @@ class PlaneHints:
     prior: Circle | None = None
     is_reshaped: bool = False  # the picture's shape is not that of the camera whose field of view was given
     is_cropped: bool = False  # so the lens's axis may be far from its centre
-    off_centre: float = (
-        0.0  # in image widths: how far uneven bars would put it, if they hide part of the picture
-    )
+    off_centre: float = 0.0  # in image widths: where uneven bars put that axis, if they hide the picture
 
     @cached_property
     def tilt(self) -> Attitude | None:
@@ -53,7 +51,11 @@ class PlaneHints:
     @cached_property
     def to_level(self) -> np.ndarray:
         """Frame to level ground, for a camera at unit height above the origin and facing north."""
-        return ground_homography(self.likely_tilt, self.focal or ASSUMED_FOCAL, 1.0)
+        return ground_homography(self.likely_tilt, self.likely_focal, 1.0)
+
+    @property
+    def likely_focal(self) -> float:
+        return self.focal or ASSUMED_FOCAL
 
     @property
     def likely_tilt(self) -> Attitude:
@@ -66,7 +68,7 @@ class PlaneHints:
         (east, south), *_ = np.diff(transform(level_to_plane, np.array([[0, 0], [0, -0.1]])), axis=0)
         return replace(
             self,
-            focal=self.focal or ASSUMED_FOCAL,
+            focal=self.likely_focal,
             headings_deg=(math.degrees(math.atan2(east, -south)),),
             heights_m=(ground_width_m(frame_to_plane) / ground_width_m(self.to_level),),
         )

@@ -10,7 +10,7 @@ from ...store.reference import ReferenceMap
 from ..descriptors import Describer
 from ..fitting import Matches
 from ..geometry import camera_over_level, footprint, ground_width_m
-from ..hints import ASSUMED_FOCAL, PlaneHints
+from ..hints import PlaneHints
 from ..pose.mixture import Pose, solve_pose
 from ..propose.candidates import Candidate
 from ..propose.guesses import LEAST_WIDTH_PX, MOST_WIDTH_PX, level_for
@@ -82,7 +82,7 @@ class Measurer:
         """None if the patches lie on a line."""
         alignment = self._polished(found, hints)
         sightings = alignment.sightings()
-        camera = camera_over_level(alignment.frame_to_plane, hints.focal or ASSUMED_FOCAL)
+        camera = camera_over_level(alignment.frame_to_plane, hints.likely_focal)
         on_plane, plane = self._terrain.on_plane(sightings, *camera)
         try:
             seen = survey(on_plane, *camera)
@@ -103,4 +103,4 @@ class Measurer:
         return fine if fine and fine.inliers >= 0.75 * rough.inliers else rough
 
     def _flattening(self, picture: Picture, hints: PlaneHints) -> Flattening:
-        return partial(self._terrain.flattening, aspect=picture.aspect, focal=hints.focal or ASSUMED_FOCAL)
+        return partial(self._terrain.flattening, aspect=picture.aspect, focal=hints.likely_focal)

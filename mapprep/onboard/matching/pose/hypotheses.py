@@ -11,7 +11,7 @@ import numpy as np
 
 from ..fitting import fit_homography
 from ..geometry import attitude_over_level, centre_jacobian, centre_of, ground_homography, translation
-from ..hints import ASSUMED_FOCAL, PlaneHints
+from ..hints import PlaneHints
 from ..measure.survey import Survey
 from ..terrain import GroundPlane
 from . import model
@@ -114,7 +114,7 @@ def _widened(cases: Sequence[Case], sigma: float) -> list[Case]:
 
 def _starts(hints: PlaneHints, seen: Survey, plane: GroundPlane | None) -> np.ndarray:
     """(2, UNKNOWNS): with the hinted tilt, and with the frame's own. Each fits the survey at its middle."""
-    focal, middle, points_m = hints.focal or ASSUMED_FOCAL, seen.anchors.mean(axis=0), seen.points_m[:4]
+    focal, middle, points_m = hints.likely_focal, seen.anchors.mean(axis=0), seen.points_m[:4]
     origin_m, spread_m = points_m.mean(axis=0), points_m.std(axis=0).max()
     to_unit = fit_homography(seen.anchors, (points_m - origin_m) / spread_m, np.ones(4))
     to_plane = translation(*origin_m) @ np.diag([spread_m, spread_m, 1]) @ to_unit

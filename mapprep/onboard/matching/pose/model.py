@@ -5,7 +5,7 @@ import numpy as np
 from ...frames.attitude import rotations
 
 # The camera is held by the ground at the middle of a survey's anchors and by the scale there. A picture
-# fixes those whatever the tilt and the focal length, so one first guess suits every hypothesis.
+# fixes those whatever the tilt and the focal length, so the hypotheses can share their starts.
 MIDDLE = slice(0, 2)  # plane metres
 LOG_SCALE = 2  # of the depth along the lens's axis, over the focal length
 HEADING, TILT, ANGLES = 3, slice(4, 6), slice(3, 6)  # heading, pitch and roll in degrees

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...frames.attitude import STRAIGHT_DOWN_DEG, Attitude
 from ..geometry import centre_of, ground_homography, ground_width_m, translation
-from ..hints import ASSUMED_FOCAL, PlaneHints
+from ..hints import PlaneHints
 
 LEAST_WIDTH_PX = 48  # a frame that covers fewer map pixels cannot be told from its look-alikes
 MOST_WIDTH_PX = 512
@@ -104,9 +104,7 @@ def guesses_at(
     hints: PlaneHints, headings_deg: Sequence[float], widths_m: Sequence[float], spread: Spread = WIDE
 ) -> list[Guess]:
     return [
-        Guess(
-            replace(hints.likely_tilt, heading_deg=heading_deg), hints.focal or ASSUMED_FOCAL, width_m, spread
-        )
+        Guess(replace(hints.likely_tilt, heading_deg=heading_deg), hints.likely_focal, width_m, spread)
         for width_m, heading_deg in product(widths_m, headings_deg)
     ]
 

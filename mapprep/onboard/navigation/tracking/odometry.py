@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ...matching.geometry import similarity, transform
-from ...matching.hints import ASSUMED_FOCAL, PlaneHints
+from ...matching.hints import PlaneHints
 
 _WIDTH_PX = 256
 _CORNERS = 120
@@ -33,7 +33,7 @@ class Odometer:
     def step(self, grey: np.ndarray, hints: PlaneHints) -> Motion | None:
         """None for the first frame, and where two frames share too little detail."""
         detail = _detail(grey)
-        to_level = similarity(scale=hints.focal or ASSUMED_FOCAL) @ hints.to_level  # in image widths again
+        to_level = similarity(scale=hints.likely_focal) @ hints.to_level  # in image widths again
         previous, self._previous = self._previous, (detail, to_level)
         if previous is None or previous[0].shape != detail.shape:
             return None
