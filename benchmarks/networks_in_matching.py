@@ -34,11 +34,12 @@ COLUMNS = (
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    recipe, libraries = read_recipe("shipped"), read_library(parser.parse_args().data)
+    recipe = read_recipe("shipped")
+    libraries = read_library(parser.parse_args().data, recipe.hold_back)
     settings = [stage for stage in recipe.stages if stage.kind == "dense"][-1]
     workspace = Workspace(SHIPPED_FOLDER, recipe)
     context = Context(settings, workspace, *libraries, torch.device("cpu"), np.random.default_rng(0))
-    batches = list(context.validation_pairs(SEARCH_BATCH))
+    batches = context.validation_pairs(SEARCH_BATCH)
     matcher, normalizer = load_network(DenseMatcher), load_network(Normalizer)
     resolver = load_network(SuperResolver)
     variants = {

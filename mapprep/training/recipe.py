@@ -35,6 +35,7 @@ class Recipe(Settings):
     seed: int = Field(0, ge=0)
     start_from_shipped: bool = False
     credits: list[str] = []
+    hold_back: list[str] = []  # patterns of files that only validate
     architecture: dict[Literal["dense", "normalizer", "super_resolution", "envnet"], dict[str, int]] = {}
     stages: list[StageSettings] = Field(min_length=1)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from dask.system import cpu_count
 from filelock import FileLock, Timeout
 
 from mapprep.models.weights import SHIPPED_FOLDER
@@ -48,7 +49,8 @@ def train(
     if out.resolve() == SHIPPED_FOLDER.resolve():
         raise UsageError(f"{out} holds the shipped weights. Choose another --out.")
     processor = _choose_device(device)
-    training, held_back = read_library(data)
+    workers = cpu_count() - 1 if processor.type == "cuda" else 0
+    training, held_back = read_library(data, recipe.hold_back)
     stages = [stage for stage in recipe.stages if not only or stage.name in only]
     _check_data(stages, training)
     digest, sources = _digest(training), [*recipe.credits, _inventory(training)]
@@ -63,7 +65,7 @@ def train(
                 # The step is part of the seed, so that a resumed stage does not repeat its first batches.
                 rng = np.random.default_rng([recipe.seed, zlib.crc32(settings.name.encode()), standing.step])
                 torch.manual_seed(int(rng.integers(2**31)))
-                context = Context(settings, workspace, training, held_back, processor, rng)
+                context = Context(settings, workspace, training, held_back, processor, rng, workers)
                 run_stage(STAGES[settings.kind](context), context, standing, sources, report)
     except Timeout as error:
         raise MapprepError(f"Another `mapprep train` is writing to {out}. Wait for it to end.") from error

@@ -1,4 +1,5 @@
 import shutil
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -10,8 +11,9 @@ from affine import Affine
 
 from mapprep.onboard.errors import MapprepError
 from mapprep.synthetic import Ground
+from mapprep.training.data.feed import feed
 from mapprep.training.data.library import read_library
-from mapprep.training.data.pairs import FRAME_PX, PairMaker
+from mapprep.training.data.pairs import FRAME_PX, PairMaker, Pairs
 from mapprep.training.data.pictures import grey_of, read_picture
 from mapprep.training.data.scenes import GENERATED, Scene, SceneMaker
 from mapprep.training.data.textures import SCENE_PX
@@ -124,7 +126,7 @@ def test_a_frame_lies_where_its_pair_says(scenes, monkeypatch):
     grey = (0.5 + 0.15 * scenes.textures.smooth(2)).clip(0, 1)
     scene = Scene(np.dstack([(255 * grey).astype(np.uint8)] * 3), grey, thermal=False)
     monkeypatch.setattr(scenes, "make", lambda: scene)
-    pairs = PairMaker(scenes, torch.device("cpu"), turn_sigma_deg=5).draw_unrelated(8)
+    pairs = Pairs.of(PairMaker(scenes, turn_sigma_deg=5).draw_unrelated(8), torch.device("cpu"))
     centres_px = np.indices((FRAME_PX, FRAME_PX))[::-1].reshape(2, -1).T + 0.5
     in_maps = pairs.in_map(torch.tensor(centres_px).float().expand(8, -1, -1)).numpy() - 0.5
     for rgb, frame, places in zip(pairs.maps.numpy(), pairs.frames.numpy(), in_maps, strict=True):
@@ -132,3 +134,29 @@ def test_a_frame_lies_where_its_pair_says(scenes, monkeypatch):
         under = cv2.remap(rgb[1], lookup, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
         shift_px, _ = cv2.phaseCorrelate(under, frame[0], cv2.createHanningWindow(under.shape, cv2.CV_32F))
         assert np.hypot(*shift_px) < 0.3
+
+
+def test_ground_that_is_held_back_whole_is_never_trained_on(tmp_path, data, ground):
+    folder = shutil.copytree(data, tmp_path / "data")
+    (folder / "alps").mkdir()
+    cv2.imwrite(folder / "alps/ridge.png", ground.rgb[::-1, :, ::-1])
+    training, held_back = read_library(folder, ["alps/*"])
+    assert "alps" not in training.daylight | held_back.daylight
+    assert training.unseen == []
+    [[picture]] = held_back.unseen
+    assert np.array_equal(picture, ground.rgb[::-1])
+    with pytest.raises(MapprepError, match="alp/\\*, which matches no daylight picture"):
+        read_library(folder, ["alp/*"])
+
+
+@pytest.mark.filterwarnings("ignore:.*(fork|worker)")
+def test_each_process_makes_pairs_of_its_own(data):
+    library = read_library(data)[0]
+
+    def maker_for(rng):
+        return PairMaker(SceneMaker(rng, library, {}, thermal_share=0.5))
+
+    first, second = islice(feed(maker_for, 3, np.random.default_rng(0), torch.device("cpu"), workers=2), 2)
+    assert first.maps.shape == second.maps.shape == (3, 3, 128, 128)
+    assert first.frames.min() >= 0 and 0.4 < first.frames.max() <= 1
+    assert not torch.equal(first.corners_px, second.corners_px)

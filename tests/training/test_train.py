@@ -191,3 +191,13 @@ def test_the_command_reports_progress_and_lists_the_weights(data, tmp_path):
     result = CliRunner().invoke(app, ["train", str(recipe), "--data", str(data), "--out", str(tmp_path)])
     assert result.stdout == f"{tmp_path / 'super_resolution.safetensors'}\n"
     assert "PSNR over bicubic" in result.stderr
+
+
+def test_the_dense_matcher_is_measured_on_ground_that_is_held_back_whole(data, tmp_path):
+    recipe, reports = brief("fine-tune").model_copy(update={"hold_back": ["farm.*"]}), []
+    training.train(recipe, data, tmp_path, only=["dense"], report=reports.append)
+    assert (
+        0
+        < reports[0].measured["on unseen kinds of ground: localization error, px (lost frames count 8)"]
+        <= 8
+    )

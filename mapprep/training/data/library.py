@@ -2,13 +2,16 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from mapprep.onboard.errors import MapprepError
+from mapprep.onboard.errors import MapprepError, UsageError
 
 from .pictures import SUFFIXES, Picture, grey_of, intensity_of, read_picture
 
@@ -28,20 +31,20 @@ class Library:
     daylight: dict[str, list[Place]]
     thermal: list[list[np.ndarray]]  # (h, w) uint8 frames, by series, so that a short series is not drowned
     paired: list[Place] = field(default_factory=list)  # a daylight and a thermal picture, pixel for pixel
+    unseen: list[Place] = field(default_factory=list)  # kinds of ground of which nothing is trained on
 
 
-def read_library(folder: Path) -> tuple[Library, Library]:
-    """The pictures to train on, and those held back for validation."""
+def read_library(folder: Path, hold_back: Sequence[str] = ()) -> tuple[Library, Library]:
+    """The pictures to train on, and those held back for validation, with all that match these patterns."""
+    paths = sorted(filter(partial(_is_picture, folder), folder.rglob("*")), key=_serial_order)
+    unseen = {path for pattern in hold_back for path in _matching(folder, paths, pattern)}
     series: dict[tuple[str, str], list[Picture]] = defaultdict(list)
     halves_of_pairs = []
-    for path in sorted(folder.rglob("*"), key=_serial_order):
-        parts = path.relative_to(folder).parts
-        if path.suffix.lower() in SUFFIXES and not any(part.startswith(".") for part in parts):
-            collection = parts[0].lower() if len(parts) > 1 else ""
-            if collection == PAIRS_FOLDER:
-                halves_of_pairs.append(path)
-            else:
-                series[collection, re.split(r"\d", path.stem)[0]].append(read_picture(path))
+    for path in paths:
+        if (collection := _collection_of(folder, path)) == PAIRS_FOLDER:
+            halves_of_pairs.append(path)
+        elif path not in unseen:
+            series[collection, re.split(r"\d", path.stem)[0]].append(read_picture(path))
     if not series and not halves_of_pairs:
         raise MapprepError(f"There are no TIFF, JPEG or PNG pictures in {folder}. Check --data.")
     places: dict[tuple[str, str], list[Place]] = defaultdict(list)
@@ -50,7 +53,8 @@ def read_library(folder: Path) -> tuple[Library, Library]:
         names = {picture.path: name for name, picture in named}
         for group in _same_ground([picture for _, picture in named]):
             places[collection, names[group[0].path]].append(_aligned(group))
-    halves = Library({}, []), Library({}, [])
+    unseen_places = map(_aligned, _same_ground([read_picture(path) for path in paths if path in unseen]))
+    halves = Library({}, []), Library({}, [], unseen=list(unseen_places))
     for (collection, _), members in places.items():
         for half, share in zip(halves, _split(members), strict=True):
             if collection == THERMAL_FOLDER:
@@ -63,6 +67,23 @@ def read_library(folder: Path) -> tuple[Library, Library]:
             half.daylight[PAIRS_FOLDER] = [place[:1] for place in share]
             half.thermal.append([heat[..., 0] for _, heat in share])
     return halves
+
+
+def _is_picture(folder: Path, path: Path) -> bool:
+    is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+    return path.suffix.lower() in SUFFIXES and not is_hidden
+
+
+def _collection_of(folder: Path, path: Path) -> str:
+    parts = path.relative_to(folder).parts
+    return parts[0].lower() if len(parts) > 1 else ""
+
+
+def _matching(folder: Path, paths: list[Path], pattern: str) -> list[Path]:
+    daylight = [path for path in paths if _collection_of(folder, path) not in (THERMAL_FOLDER, PAIRS_FOLDER)]
+    if matching := [path for path in daylight if fnmatch(path.relative_to(folder).as_posix(), pattern)]:
+        return matching
+    raise UsageError(f"The recipe's hold_back has {pattern}, which matches no daylight picture in {folder}.")
 
 
 def _read_pairs(paths: list[Path]) -> list[Place]:

@@ -1,6 +1,7 @@
 """Training pairs: a frame somewhere inside a piece of map, each spoiled as its own sensor would."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -17,6 +18,16 @@ POOL_SCENES = 500
 USES_PER_SCENE = 10  # making a scene costs far more than cutting a pair from it
 
 
+class Cuts(NamedTuple):
+    """`Pairs` with 8-bit pictures, bands last, which are quick to pass between processes."""
+
+    maps: Tensor
+    frames: Tensor
+    corners_px: Tensor
+    misfits: Tensor
+    thermal: Tensor
+
+
 @dataclass(frozen=True)
 class Pairs:
     maps: Tensor  # (N, 3, MAP_PX, MAP_PX)
@@ -25,23 +36,29 @@ class Pairs:
     misfits: Tensor  # (N, 2, 2): how each frame is turned and stretched about its centre
     thermal: Tensor  # (N,) bool
 
+    @classmethod
+    def of(cls, cuts: Cuts, device: torch.device) -> "Pairs":
+        maps, frames, corners_px, misfits, thermal = (part.to(device, non_blocking=True) for part in cuts)
+        maps = maps.permute(0, 3, 1, 2).contiguous()
+        return cls(maps / 255, frames[:, None] / 255, corners_px.float(), misfits.float(), thermal)
+
     def in_map(self, points_px: Tensor) -> Tensor:
         """Where (N, n, 2) corner-based points of the frames lie in their maps."""
         return (points_px - FRAME_PX / 2) @ self.misfits.mT + FRAME_PX / 2 + self.corners_px[:, None]
 
 
 class PairMaker:
-    def __init__(self, scenes: SceneMaker, device: torch.device, turn_sigma_deg: float = 1.5) -> None:
-        self.scenes, self.device, self.turn_sigma_deg = scenes, device, turn_sigma_deg
+    def __init__(self, scenes: SceneMaker, turn_sigma_deg: float = 1.5) -> None:
+        self.scenes, self.turn_sigma_deg = scenes, turn_sigma_deg
         self.rng = scenes.rng
         self._pool: list[Scene] = []
 
-    def draw(self, count: int) -> Pairs:
-        return self._pairs([self._pooled_scene() for _ in range(count)])
+    def draw(self, count: int) -> Cuts:
+        return self._cuts([self._pooled_scene() for _ in range(count)])
 
-    def draw_unrelated(self, count: int) -> Pairs:
+    def draw_unrelated(self, count: int) -> Cuts:
         """Pairs that each come from a scene of their own, as validation needs."""
-        return self._pairs([self.scenes.make() for _ in range(count)])
+        return self._cuts([self.scenes.make() for _ in range(count)])
 
     def _pooled_scene(self) -> Scene:
         if len(self._pool) < POOL_SCENES // 10 or self.rng.random() < 1 / USES_PER_SCENE:
@@ -49,17 +66,8 @@ class PairMaker:
             return self._pool[-1]
         return pick(self.rng, self._pool)
 
-    def _pairs(self, scenes: list[Scene]) -> Pairs:
-        maps, frames, corners, misfits = (
-            np.stack(part) for part in zip(*map(self._cut, scenes), strict=True)
-        )
-        return Pairs(
-            torch.from_numpy(maps).to(self.device).permute(0, 3, 1, 2).contiguous() / 255,
-            torch.from_numpy(frames).to(self.device)[:, None] / 255,
-            torch.from_numpy(corners).float().to(self.device),
-            torch.from_numpy(misfits).float().to(self.device),
-            torch.tensor([scene.thermal for scene in scenes], device=self.device),
-        )
+    def _cuts(self, scenes: list[Scene]) -> Cuts:
+        return Cuts(*(torch.from_numpy(np.stack(part)) for part in zip(*map(self._cut, scenes), strict=True)))
 
     def _cut(self, scene: Scene) -> tuple[np.ndarray, ...]:
         rng = self.rng
@@ -75,6 +83,7 @@ class PairMaker:
             _as_camera(textures, _view(scene.frame, frame_centre, axes @ misfit, FRAME_PX), scene.thermal),
             corner_px,
             misfit,
+            np.array(scene.thermal),
         )
 
 

@@ -1,6 +1,7 @@
 """Trains the dense matcher (cross-modal paper, 3.3) on the task it will have: finding a frame in a map."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -39,11 +40,12 @@ class DenseStage(Stage):
         self.products = [self.matcher]
         self.optimizers = [Optimizer(self.parameters(), context.settings.learning_rate)]
         self.pairs = context.training_pairs(_translation(context))
-        self.held_back = list(context.validation_pairs(SEARCH_BATCH))
+        self.held_back = context.validation_pairs(SEARCH_BATCH)
+        self.unseen = context.unseen_pairs(SEARCH_BATCH)
         self.hand_made = _found_by_gradients(self.held_back)
 
     def step(self, progress: float) -> float:
-        pairs = self.pairs.draw(self.context.settings.batch)
+        pairs = next(self.pairs)
         with self.context.mixed_precision():
             total = coarse = self.loss.coarse(self.matcher, pairs)
             if round(progress * self.context.settings.steps) % FINE_EVERY == 0:
@@ -53,7 +55,12 @@ class DenseStage(Stage):
 
     def validate(self) -> Validation:
         validation = validate_matcher(self.matcher, self.held_back)
-        return Validation(validation.error, validation.measured | self.hand_made)
+        error, measured = validation.error, validation.measured | self.hand_made
+        if self.unseen:
+            unseen = validate_matcher(self.matcher, self.unseen)
+            error = (error + unseen.error) / 2
+            measured |= {f"on unseen kinds of ground: {name}": v for name, v in unseen.measured.items()}
+        return Validation(error, measured)
 
 
 class MatchingLoss(nn.Module):
@@ -148,21 +155,20 @@ def _fine_scores(
     middles_px = pairs.corners_px + inset
     starts = middles_px.long() - middles_px.new_tensor(rng.integers(slack, size=middles_px.shape)).long()
     starts = starts.clamp(0, MAP_PX - FINE_MAP_PX)
-    maps = torch.stack(
-        [
-            m[:, y : y + FINE_MAP_PX, x : x + FINE_MAP_PX]
-            for m, (x, y) in zip(pairs.maps, starts.tolist(), strict=True)
-        ]
-    )
+    maps = _squares(pairs.maps, starts, FINE_MAP_PX)
     frame_features, frame_doubt = matcher.fine_frame(pairs.frames[..., inset:-inset, inset:-inset])
     map_features, map_doubt = matcher.fine_map(luminance(maps))
     corners_px = middles_px - starts
-    side, cells = FINE_FRAME_PX // FINE_CELL_PX, (corners_px / FINE_CELL_PX).round().long().tolist()
-    map_doubt = torch.stack(
-        [d[:, y : y + side, x : x + side] for d, (x, y) in zip(map_doubt, cells, strict=True)]
-    )
+    map_doubt = _squares(map_doubt, (corners_px / FINE_CELL_PX).round().long(), FINE_FRAME_PX // FINE_CELL_PX)
     uncertainty = functional.avg_pool2d((frame_doubt + map_doubt) / 2, FINE_PATCHES * PATCH_CELLS)[:, 0]
     return patch_scores(_centred(frame_features), map_features), corners_px, uncertainty
+
+
+def _squares(pictures: Tensor, corners: Tensor, side: int) -> Tensor:
+    """(N, C, H, W) and each one's x and y -> (N, C, side, side)."""
+    columns, rows = (corners[..., None] + torch.arange(side, device=corners.device)).unbind(dim=1)
+    each = torch.arange(len(pictures), device=corners.device)[:, None, None]
+    return pictures[each, :, rows[:, :, None], columns[:, None]].movedim(-1, 1)
 
 
 def _fine_errors_px(scores: Tensor, corners_px: Tensor) -> Tensor:
@@ -174,14 +180,10 @@ def _translation(context: Context) -> Translate | None:
     """The normalizer as one more source of thermal-like views, once it has been trained."""
     if context.workspace.source_of(Normalizer) is None:
         return None
-    normalizer = context.workspace.network(Normalizer).to(context.device).eval()
+    return partial(_translated, context.workspace.network(Normalizer).eval())
 
-    def translate(rgb: np.ndarray) -> np.ndarray:
-        with torch.no_grad(), context.mixed_precision():
-            return (
-                normalizer(torch.from_numpy(rgb).to(context.device).permute(2, 0, 1)[None])[0, 0]
-                .cpu()
-                .numpy()
-            )
 
-    return translate
+@torch.no_grad()
+def _translated(normalizer: Normalizer, rgb: np.ndarray) -> np.ndarray:
+    """On the CPU, where pairs are made."""
+    return normalizer(torch.from_numpy(rgb).permute(2, 0, 1)[None])[0, 0].numpy()

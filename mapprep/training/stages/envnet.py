@@ -45,7 +45,7 @@ class EnvNetStage(Stage):
     def step(self, progress: float) -> float:
         """The paper's binary cross-entropy (equation 9), over every pairing of frame and map points."""
         count, device = self.context.settings.batch, self.context.device
-        pairs = self.pairs.draw(count)
+        pairs = next(self.pairs)
         with self.context.mixed_precision():
             frames, maps = self.envnet(pairs.frames), self.envnet(luminance(pairs.maps))
         points_px = 6 + torch.rand(count, POINTS_PER_FRAME, 2, device=device) * (FRAME_PX - 12)

@@ -50,11 +50,11 @@ class JointStage(Stage):
             ),
         ]
         self.pairs, self.crops = context.training_pairs(), context.training_crops()
-        self.held_back = list(context.validation_pairs(SEARCH_BATCH))
+        self.held_back = context.validation_pairs(SEARCH_BATCH)
         self.normalizer_check, self.resolver_check = NormalizerCheck(context), ResolverCheck(context)
 
     def step(self, progress: float) -> float:
-        pairs = self.pairs.draw(self.context.settings.batch)
+        pairs = next(self.pairs)
         count, thawed = max(1, round(len(pairs.maps) * CHAINED_SHARE)), progress >= FROZEN_SHARE
         with self.context.mixed_precision():
             with torch.set_grad_enabled(thawed):
