@@ -23,7 +23,8 @@ def test_sigma_is_honest_and_useful_whatever_is_amiss():
     assert amiss.median_sigma_m <= 3 * amiss.median_error_m
 
 
-def test_a_faint_twin_is_refused_though_its_mirror_image_is_fainter_still():
-    shot = twin_trial(10959)
+@pytest.mark.parametrize("number", [10959, 20987])
+def test_a_faint_twin_is_refused_though_its_mirror_image_is_fainter_still(number):
+    shot = twin_trial(number)
     with built_map("twins", twins_map()) as stored:
         assert Locator(stored).locate(shot.grey, shot.hints) == NoFix(Refusal.TWIN)

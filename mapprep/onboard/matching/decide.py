@@ -51,6 +51,7 @@ class Inquiry:
     turned: tuple[Measurement, ...] = ()
     mirrored: tuple[Measurement, ...] = ()
     twin_log_odds: float = -math.inf
+    half_turn_share: float = 0.0
     placement: Placement | None = None
 
     def best(self, policy: Policy) -> Measurement | None:
@@ -108,7 +109,8 @@ def decide(inquiry: Inquiry, policy: Policy) -> Match | Refused:
 
 def _may_be_twin(inquiry: Inquiry, best: Measurement, policy: Policy) -> bool:
     """Trees and gardens are never the same twice. What is symmetric was built to a plan, and may be."""
-    is_symmetric = policy.share_reached(inquiry.mirrored, best) > policy.symmetric_share
+    is_mirror_symmetric = policy.share_reached(inquiry.mirrored, best) > policy.symmetric_share
+    is_symmetric = is_mirror_symmetric or inquiry.half_turn_share > policy.half_turn_share
     return inquiry.twin_log_odds > (policy.holds_log_odds if is_symmetric else policy.twin_log_odds)
 
 

@@ -81,6 +81,13 @@ class Describer:
         return Features(combined.values, combined.valid, uncertainty)
 
 
+def detrended_gradients(view: View) -> Features:
+    """The hand-made descriptor alone, which is the same for a picture turned half round."""
+    return _combine(
+        [describe_gradients(view.grey, view.valid)], ["gradient"], _whole_cells(view.valid, CELL_PX)
+    )
+
+
 def _whole_cells(valid: np.ndarray, cell_px: int) -> np.ndarray:
     share = cv2.resize(
         valid.astype(np.uint8) * 255, None, fx=1 / cell_px, fy=1 / cell_px, interpolation=cv2.INTER_AREA

@@ -11,7 +11,7 @@ from .descriptors import Describer
 from .geometry import centre_of, ground_width_m, is_same_place
 from .hints import Circle, PlaneHints
 from .measure.measurer import Measurement, Measurer
-from .measure.twins import grain_deg, twin_log_odds
+from .measure.twins import grain_deg, half_turn_share, twin_log_odds
 from .policy import POLICY, Policy
 from .propose.candidates import Candidate, Search
 from .propose.guesses import Guess
@@ -66,6 +66,7 @@ class _Progress:
 class Matcher:
     def __init__(self, reference: ReferenceMap, method: Method = "dense", policy: Policy = POLICY) -> None:
         self.policy = policy
+        self._levels = reference.levels
         self._gsds_m = [level.grid.gsd_m for level in reference.levels]
         self._describer = Describer(reference)
         self.measurer = Measurer(reference, self._describer)
@@ -143,14 +144,22 @@ class Matcher:
         if odds > policy.holds_log_odds or strength < policy.beyond_symmetry:
             row = SYMMETRY if policy.is_decisive(best) else FAINT_SYMMETRY
             explore(mirrored, row, as_found.mirrored(grain_deg(*shown)), near)
-        symmetry = policy.share_reached(mirrored.measurements, best)
         if not policy.is_decisive(best):  # otherwise only the ground's own symmetry could fit so well
             explore(turned, CHALLENGE, as_found, inquiry.prior)
             explore(mirrored, CHALLENGE, as_found, inquiry.prior)
-        elif policy.hint_of_symmetry < symmetry <= policy.symmetric_share:
-            explore(mirrored, CHALLENGE, as_found, near)  # a round thing has no grain
+        half_turn = (
+            half_turn_share(best.evidence.parts, self._levels[best.level])
+            if odds > policy.holds_log_odds
+            else 0.0
+        )
         others = tuple(turned.measurements[len(inquiry.measurements) :])
-        return replace(inquiry, turned=others, mirrored=tuple(mirrored.measurements), twin_log_odds=odds)
+        return replace(
+            inquiry,
+            turned=others,
+            mirrored=tuple(mirrored.measurements),
+            twin_log_odds=odds,
+            half_turn_share=half_turn,
+        )
 
     def _explore(
         self,

@@ -36,7 +36,7 @@ class Policy:
     holds_log_odds: float = -6.5  # below every twin's: the match plainly holds across the frame
     twin_log_odds: float = 3.0  # above those of 99 % of true places
     symmetric_share: float = 0.8  # of a place's strength: a mirror image reaches it only on built things
-    hint_of_symmetry: float = 0.55  # likewise: worth trying the mirror image at every turn
+    half_turn_share: float = 0.35  # built twins have 0.45 to 0.85, and other ground under 0.25
 
     # The pose.
     most_sigma_widths: float = 0.2  # chosen: a vaguer position is of no use

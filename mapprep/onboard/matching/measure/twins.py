@@ -5,11 +5,16 @@ import math
 import cv2
 import numpy as np
 
+from ...store.descriptors.gradients import CELL_PX
+from ...store.reference import ReferenceLevel
+from ..correlation import correlate_within, discount_regularity
+from ..descriptors import detrended_gradients
 from ..geometry import transform
-from ..view import Picture
+from ..view import Picture, View
 from .alignment import Alignment
 from .evidence import Parts
 
+_AROUND_PX, _MATCH_BLUR_CELLS = 96, 2.5
 _TILES = 9  # across the frame, and down
 _OBJECTS = 4000
 _SHARES = 0.06, 0.88  # of the tiles over imagery; an object that fills them all cannot be told from the place
@@ -58,6 +63,22 @@ def twin_log_odds(parts: Parts, picture: Picture, alignment: Alignment) -> float
     both = (_KEPT.T @ inside * outside).sum(axis=0) / _KEPT.sum()
     changed = _log_mean(best_inside + best_outside + np.log(both + 1e-30))
     return twin - _log_mean(np.array([changed, _log_mean(whole)]))
+
+
+def half_turn_share(parts: Parts, level: ReferenceLevel) -> float:
+    """How much of what matched is the same when turned half round. It is measured on the map alone, so a
+    faint frame cannot hide it."""
+    around = parts.window.padded(_AROUND_PX)
+    valid, margin = level.read_mask(around), _AROUND_PX // CELL_PX
+    ground = detrended_gradients(View(level.read_grey(around) / np.float32(255), valid)).values
+    under = ground[:, margin:-margin, margin:-margin]
+    matched = np.maximum(cv2.GaussianBlur(parts.products, (0, 0), _MATCH_BLUR_CELLS), 0) * (
+        parts.variances > 0
+    )
+    template = discount_regularity(under) * matched
+    reach = max(0, max(matched.shape) - margin)  # so that the middle of the turn may be anywhere in the frame
+    turned = correlate_within(template[:, ::-1, ::-1], np.pad(ground, ((0, 0), (reach,) * 2, (reach,) * 2)))
+    return float(turned.max() / max(np.vdot(template, under), 1e-9))
 
 
 def grain_deg(parts: Parts, picture: Picture, alignment: Alignment) -> float:
