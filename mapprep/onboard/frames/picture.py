@@ -20,6 +20,7 @@ WORKING_SIDE_PX = 1600  # larger pictures are reduced by a whole factor, but nev
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "PPM")
 _MAX_THERMAL_SIDE_PX = 2048
+_SAMPLE_PIXELS = 30_000  # enough for a percentile
 _MAX_LOST_SHARE = 0.05
 _JPEG_END = b"\xff\xd9"
 _JPEG_FILL = 128  # what the decoder puts where the data ran out
@@ -45,6 +46,8 @@ def load_grey(path: Path | str) -> np.ndarray:
         picture = _decode(opened, Path(path))
         if picture.mode.startswith(("I", "F")):
             return _stretch(np.asarray(_reduce(picture.convert("F"))))
+        if picture.mode == "L":
+            return np.asarray(_reduce(picture)) / np.float32(255)
         colour = _reduce(picture if picture.mode == "RGB" else picture.convert("RGB"))
     intensity = palette_intensity(np.asarray(colour)) if could_be_thermal else None
     return np.asarray(colour.convert("L")) / np.float32(255) if intensity is None else intensity
@@ -142,6 +145,7 @@ def _stretch(values: np.ndarray) -> np.ndarray:
     known = np.isfinite(values)
     if not known.any():
         raise ValueError("none of its pixels has a value")
-    low, middle, high = np.percentile(values[known], [0.2, 50, 99.8])
+    sample = values[known][:: np.count_nonzero(known) // _SAMPLE_PIXELS | 1]
+    low, middle, high = np.percentile(sample, [0.2, 50, 99.8])
     stretched = (np.where(known, values, middle) - low) / ((high - low) or 1)
     return np.clip(stretched, 0, 1).astype(np.float32)
