@@ -35,6 +35,10 @@ def evaluate(
         Path | None, typer.Option(metavar="FILE.json", help="Write the corrections, for locate and package.")
     ] = None,
     as_json: JsonOption = False,
+    smoothed: Annotated[
+        bool,
+        typer.Option("--smoothed", help="Score the track that locate gives, which uses later frames too."),
+    ] = False,
     camera: options.CameraOption = None,
     mount: options.MountOption = None,
     calibration: options.CalibrationOption = None,
@@ -64,6 +68,7 @@ def evaluate(
             defaults=FrameDefaults(height, hfov, gps_prior, options.mount_of(mount), fps),
             takeoff_elevation_m=takeoff_elevation,
             on_progress=on_progress,
+            smoothed=smoothed,
         )
         if report:
             outputs.write_output(report, evaluation_page(result, on_progress))

@@ -46,7 +46,7 @@ def test_a_video_is_tracked_with_the_packages_camera_and_calibration(
     (tmp_path / "none.json").write_bytes(Calibration().to_bytes())
     options = ["--calibration", tmp_path / "none.json"] if own_calibration else []
     done = CliRunner().invoke(
-        app, [*map(str, ["locate", calibrated, video, "--out", tmp_path / "fixes.csv", *options])]
+        app, [*map(str, ["locate", calibrated, video, "--out", tmp_path / "fixes.csv", "--causal", *options])]
     )
     assert done.exit_code == 0, done.exception
     with (tmp_path / "fixes.csv").open(newline="") as file:

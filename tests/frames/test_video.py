@@ -148,6 +148,13 @@ def test_slowing_to_a_hover_is_not_freezing(view):
     assert not any(detector.is_frozen(view(x_px), step / 30) for step, x_px in enumerate(places_px))
 
 
+def test_a_hover_reached_between_two_slow_frames_is_not_freezing(view):
+    detector = FreezeDetector()
+    assert not any(
+        detector.is_frozen(view(x_px), step) for step, x_px in enumerate([0, 40, 80, 120, 120, 120])
+    )
+
+
 def test_a_burst_after_slow_frames_is_not_freezing(view):
     detector = FreezeDetector()
     assert not any(detector.is_frozen(view(60 * time_s), time_s) for time_s in (0, 3, 6, 9, 9.02, 9.04))

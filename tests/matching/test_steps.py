@@ -11,9 +11,9 @@ from mapprep.onboard.matching.geometry import centre_of, translation
 from mapprep.onboard.matching.hints import Circle
 from mapprep.onboard.matching.policy import POLICY
 from mapprep.onboard.matching.propose.candidates import Candidate
-from mapprep.onboard.matching.propose.passes import glimpse_for
+from mapprep.onboard.matching.propose.sweep import Swath
 from mapprep.onboard.matching.view import Picture
-from tests.matching.flying import GSD_M, camera_at, hints_of, photo
+from tests.matching.flying import camera_at, hints_of, photo
 
 
 @pytest.fixture(scope="module")
@@ -35,11 +35,14 @@ def with_strength(found, peak):
 
 
 def test_a_score_surface_covers_the_map_and_peaks_at_the_place(locator, frame, inquiry):
-    picture, hints = frame
-    row = glimpse_for(hints)
-    [guesses] = row.guesses(hints, [GSD_M * 2**level for level in range(3)], row.spread)
-    [surface] = locator.matcher.dense.surfaces([picture], guesses[:1], None)
-    assert np.multiply(surface.scores.shape[::-1], surface.cell_m) == pytest.approx((760, 400), abs=6)
+    picture, _ = frame
+    to_plane = inquiry.measurements[0].alignment.frame_to_plane
+    [surface] = locator.matcher.sweep.surfaces(
+        Swath(picture, translation(*-centre_of(to_plane)) @ to_plane, 3, 0.05), None
+    )
+    assert np.multiply(surface.scores.shape[::-1], surface.cell_m) == pytest.approx(
+        (760, 400), abs=2 * surface.cell_m
+    )
     peak = np.unravel_index(surface.scores.argmax(), surface.scores.shape)
     place_m = centre_of(inquiry.measurements[0].alignment.frame_to_plane)
     assert np.multiply(peak[::-1], surface.cell_m) == pytest.approx(place_m, abs=surface.cell_m)

@@ -1,14 +1,18 @@
+from concurrent.futures import Future
 from dataclasses import replace
+from pathlib import Path
 from unittest import mock
 
+import cv2
 import numpy as np
 import pytest
 
 import mapprep
-from mapprep.onboard.frames.frame import PositionPrior
+from mapprep.onboard.frames.frame import Frame, PositionPrior
 from mapprep.onboard.matching.decide import Refusal
 from mapprep.onboard.navigation.fix import Carried, Fix, NoFix
-from mapprep.onboard.navigation.tracking import Tracker
+from mapprep.onboard.navigation.fixes_table import LocatedFrame, fixes_row
+from mapprep.onboard.navigation.tracking import History, Tracker, scout
 from mapprep.synthetic import generate_landscape
 from tests.matching.flying import camera_at, error_m, hints_of, open_built, photo, with_blank_strip
 
@@ -55,17 +59,29 @@ def test_crosses_blank_ground_carried_and_recovers(ground, locator):
     assert_none_wrong(results, cameras)
 
 
-def test_no_slow_search_holds_up_a_position_that_is_being_carried(ground, locator):
-    tracker, cameras = Tracker(locator), eastward(ground, 150, 18, every_s=0.2)
-    assert isinstance(fly(tracker, ground, cameras[:4], every_s=0.2)[-1], Fix)
-    random = np.random.default_rng(0)
-    with mock.patch.object(locator.matcher, "inquire", side_effect=AssertionError("a full search")):
-        for number, camera in enumerate(cameras[4:16], 4):
-            cloud = random.normal(200, 2, (256, 320)).astype(np.float32)
+def test_a_live_camera_never_waits_for_a_search(ground, locator):
+    errands, cameras = [], eastward(ground, 150, 24, every_s=0.2)
+
+    def dispatch(errand):
+        errands.append((errand, report := Future()))
+        return report
+
+    tracker = Tracker(locator, dispatch)
+    assert {type(result) for result in fly(tracker, ground, cameras[:5], every_s=0.2)} == {NoFix}
+    [(errand, report)] = errands
+    report.set_result(scout(locator.matcher, errand))  # a second late, about the first frame
+    assert isinstance(fly(tracker, ground, cameras[5:8], every_s=0.2, start_s=1.0)[0], Fix)
+    with mock.patch.object(locator.matcher, "inquire", side_effect=AssertionError("a search")):
+        for number, camera in enumerate(cameras[8:20], 8):
+            cloud = np.random.default_rng(number).normal(200, 2, (256, 320)).astype(np.float32)
             assert isinstance(tracker.update(cloud, hints_of(camera), number * 0.2), Carried)
-        results = fly(tracker, ground, cameras[16:], every_s=0.2, start_s=3.2)
-    assert isinstance(results[-1], Fix)
-    assert_none_wrong(results, cameras[16:])
+    results = []
+    for number in range(20, 24):
+        results += fly(tracker, ground, [cameras[number]], start_s=number * 0.2)
+        if not (report := errands[-1][1]).done():
+            report.set_result(scout(locator.matcher, errands[-1][0]))
+    assert isinstance(results[0], Carried) and isinstance(results[-1], Fix)
+    assert_none_wrong(results, cameras[20:])
 
 
 def test_motion_carries_the_position_where_the_map_is_no_help(ground, locator):
@@ -85,7 +101,7 @@ def test_one_frame_from_elsewhere_is_no_jump_but_a_run_of_them_is(ground, locato
     here, there = eastward(ground, 100, 8), eastward(ground, 660, 12, every_s=0.1)
     cameras = here[:5] + there[:1] + here[6:] + there
     results = fly(Tracker(locator), ground, cameras)
-    assert [type(result) for result in results[4:9]] == [Fix, Carried, Fix, Fix, Carried]
+    assert [type(result) for result in results[4:9]] == [Fix, NoFix, Fix, Fix, NoFix]
     assert error_m(results[-1], cameras[-1]) < 2
     assert isinstance(results[-1], Fix)
 
@@ -127,3 +143,86 @@ def test_twin_ground_confirms_neither(ground, tmp_path):
     with open_built(twice, tmp_path) as stored:
         results = fly(Tracker(mapprep.Locator(stored)), twice, eastward(twice, 70, 20, south_m=90))
     assert {type(result) for result in results} == {NoFix}
+
+
+@pytest.mark.parametrize(("every_s", "black_frames"), [(0.2, 0), (1.0, 0), (0.2, 7)])
+def test_a_cut_never_carries_the_old_place_on_or_the_new_one_back(ground, region, every_s, black_frames):
+    cameras = eastward(ground, 100, 5 + black_frames, every_s) + eastward(ground, 660, 5, every_s)
+    history, results = History(), []
+    with mapprep.open_navigator(region) as navigator:
+        navigator.restart(history)
+        for number, camera in enumerate(cameras):
+            grey = photo(ground, camera, number) * (not 5 <= number < 5 + black_frames)
+            results.append(navigator.track(grey, number * every_s, hints_of(camera)))
+        numbers, later = zip(*navigator.in_hindsight(history), strict=True)
+    assert [type(result) for result in results[-5:]] == [NoFix, NoFix, Fix, Fix, Fix]
+    assert_none_wrong(results, cameras)
+    assert len(cameras) - 4 in numbers
+    assert_none_wrong(later, [cameras[number] for number in numbers])
+
+
+@pytest.mark.parametrize("height_m", [0.05, 8, 160, 1e5])
+def test_a_jump_in_the_hinted_height_is_no_climb(ground, locator, height_m):
+    tracker, cameras = Tracker(locator), eastward(ground, 150, 10, every_s=0.2)
+    fly(tracker, ground, cameras[:4], every_s=0.2)
+    results = fly(tracker, ground, cameras[4:], every_s=0.2, start_s=0.8, height_m=height_m)
+    assert isinstance(results[-1], Fix)
+    assert_none_wrong(results, cameras[4:])
+
+
+@pytest.mark.parametrize("height_m", [0.05, 1e5])
+def test_a_height_that_no_level_suits_is_refused(ground, locator, height_m):
+    [result] = fly(Tracker(locator), ground, eastward(ground, 150, 1), height_m=height_m)
+    assert result == NoFix(Refusal.NOTHING_SEARCHED)
+
+
+def test_braking_to_a_still_hover_keeps_the_fix(ground, locator):
+    east_m = 200 + np.cumsum(0.2 * np.clip(10 - 0.8 * np.arange(-3, 22), 0, 10))
+    cameras = [camera_at(ground, one, 200, heading_deg=90) for one in east_m]
+    tracker, random = Tracker(locator), np.random.default_rng(0)
+    results = [
+        tracker.update(
+            photo(ground, camera) + random.normal(0, 2, (256, 320)), hints_of(camera), number * 0.2
+        )
+        for number, camera in enumerate(cameras)
+    ]
+    assert {type(result) for result in results[1:]} == {Fix}
+
+
+def test_a_prior_far_wider_than_the_map_is_as_good_as_none(ground, locator):
+    cameras = eastward(ground, 150, 2)
+    prior = PositionPrior(cameras[0].lat_deg, cameras[0].lon_deg, 50_000)
+    assert isinstance(fly(Tracker(locator), ground, cameras, prior=prior)[-1], Fix)
+
+
+def test_rows_of_trees_do_not_pass_for_a_measured_step(ground, locator):
+    """They stand 9 m apart and the aircraft flies 15 m between frames, so several steps fit equally."""
+    orchard = replace(ground, rgb=ground.rgb.copy())
+    rows, cols = np.indices(orchard.rgb[:, 500:].shape[:2])
+    is_tree = np.hypot(rows % 15 - 7, cols % 15 - 7) < 5
+    orchard.rgb[:, 500:] = np.where(is_tree[..., None], (50, 85, 45), (170, 150, 110))
+    cameras = eastward(ground, 180, 20, every_s=1)
+    results = fly(Tracker(locator), orchard, cameras, every_s=1)
+    assert isinstance(results[3], Fix) and isinstance(results[-1], Carried)
+    assert_none_wrong(results, cameras)
+
+
+def test_a_sensors_own_pattern_over_blank_ground_is_no_hover(ground, locator):
+    tracker, cameras = Tracker(locator), eastward(ground, 150, 25, every_s=0.2)
+    fly(tracker, ground, cameras[:6], every_s=0.2)
+    random = np.random.default_rng(0)
+    pattern = cv2.GaussianBlur(random.normal(0, 8, (256, 320)), (0, 0), 2)
+    results = [
+        tracker.update(
+            np.float32(100 + pattern + random.normal(0, 1, pattern.shape)), hints_of(camera), number * 0.2
+        )
+        for number, camera in enumerate(cameras[6:], 6)
+    ]
+    assert Fix not in map(type, results)
+    assert_none_wrong(results, cameras[6:])
+
+
+def test_a_carried_position_has_columns_of_its_own():
+    row = fixes_row(LocatedFrame(Frame("a.jpg", Path("a.jpg")), Carried(47.5, 8.25, 9.0, 1.5, "cloud"), 3.0))
+    assert (row["status"], row["reason"], row.get("lat")) == ("no_fix", "cloud", None)
+    assert [float(row[f"carried_{name}"]) for name in ("lat", "lon", "sigma_m", "s")] == [47.5, 8.25, 9, 1.5]

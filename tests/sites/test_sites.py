@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("shared_data")
         ("thermal-day", 28, 29, 9),
         ("thermal-night", 21, 26, 7),
         ("thermal-heath", 13, 13, 1.5),
-        ("hillside-120m", 52, 52, 10),
+        ("hillside-120m", 66, 66, 10),
     ],
 )
 def test_finds_the_frames_and_none_wrongly(site, least_found, goal, most_median_m):

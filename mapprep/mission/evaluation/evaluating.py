@@ -1,6 +1,7 @@
 """The whole of `mapprep evaluate`: locate a flight's frames as `locate` does, and compare with the truth."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -46,11 +47,12 @@ def evaluate(
     defaults: FrameDefaults | None = None,
     takeoff_elevation_m: float | None = None,
     on_progress: OnProgress = ignore_progress,
+    smoothed: bool = False,
 ) -> Evaluation:
     """`truth` is a table; without it, a flight log's own or the frames' GPS positions serve.
 
-    With `of_centre` the truth is the ground under each image's centre, not the camera. The other options are
-    those of `locate`.
+    With `of_centre` the truth is the ground under each image's centre, not the camera. Each frame is given
+    only what the aircraft would have known, unless `smoothed`. The other options are those of `locate`.
     """
     if tolerance_m is not None and not 0 < tolerance_m <= 100_000:
         raise UsageError(f"The tolerance must be between 0 and 100000 metres, not {tolerance_m:g}.")
@@ -68,10 +70,8 @@ def evaluate(
     ) as navigator:
         frames = frames_for(navigator, given, defaults)
         truths = truth_of(frames, None if truth is None else Path(truth))
-        scored = []
-        for (located, _), known in zip(locate_frames(navigator, frames), truths, strict=True):
-            scored.append(score(located, known, tolerance_m, of_centre))
-            on_progress("Locating", len(scored), len(frames))
+        located = locate_frames(navigator, frames, not smoothed, partial(on_progress, "Locating"))
+        scored = [score(*pair, tolerance_m, of_centre) for pair in zip(located, truths, strict=True)]
         plane = navigator.locator.plane
         places = [known.lon_lat_deg for known in truths if known and known.lon_lat_deg]
         points_m = plane.from_lon_lat(np.reshape(places, (-1, 2)))

@@ -134,7 +134,8 @@ def _frame_text(frame: ScoredFrame) -> str:
         "the frame is off the map" if frame.truth and not frame.truth.lon_lat_deg else "error unknown"
     )
     error = unmeasured if frame.error_m is None else f"{frame.error_m:.1f} m off"
-    more = f"{result.inliers} matches" if isinstance(result, Fix) else result.reason
+    more = result.reason if not isinstance(result, Fix) else f"confirmed by the {result.confirmed_by}"
+    more += f", {result.inliers} matches" if isinstance(result, Fix) and result.inliers else ""
     return f"{error}, sigma {result.sigma_m:.1f} m, {more}, {frame.located.time_ms:.0f} ms"
 
 

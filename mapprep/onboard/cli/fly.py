@@ -76,7 +76,7 @@ def fly(
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)  # it warns at each try of a lost camera
     sys.setswitchinterval(_THREAD_SWITCH_S)
     with open_navigator(
-        map_path, camera=options.camera_of(camera), calibration=options.calibration_of(calibration)
+        map_path, camera=options.camera_of(camera), calibration=options.calibration_of(calibration), live=True
     ) as navigator:
         flight = Flight(navigator, settings, on_event=lambda line: typer.echo(line, err=True))
         for number in (signal.SIGINT, signal.SIGTERM):

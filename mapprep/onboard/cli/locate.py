@@ -31,6 +31,9 @@ def locate(
     takeoff_elevation: options.TakeoffElevationOption = None,
     gps_prior: options.GpsPriorOption = None,
     fps: options.FpsOption = 5.0,
+    causal: Annotated[
+        bool, typer.Option("--causal", help="Give each row only what earlier rows showed, as in flight.")
+    ] = False,
 ) -> None:
     """Find where each frame was taken, or say why not."""
     from ..frames import FrameDefaults
@@ -47,6 +50,7 @@ def locate(
             defaults=FrameDefaults(height, hfov, gps_prior, options.mount_of(mount), fps),
             takeoff_elevation_m=takeoff_elevation,
             on_progress=partial(on_progress, "Locating"),
+            causal=causal,
         )
     for line in _summary(located):
         show(line)

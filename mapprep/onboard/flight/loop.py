@@ -26,7 +26,7 @@ from .telemetry import AircraftState, Telemetry
 from .timing import Series
 from .transport import Address
 
-_PRIOR_RADIUS_M = 300.0
+_GNSS_RADIUS_M, _PRIOR_RADIUS_M = 30.0, 300.0
 _PRIOR_SPELL_S = 5.0
 _MOST_HEADING_ERROR_DEG = 30.0
 _JOIN_S = 3.0
@@ -167,10 +167,12 @@ class Flight:
     def _prior(self, aircraft: AircraftState, time_s: float) -> PositionPrior | None:
         """Only while lost, and only half of that time: a spoofed autopilot must not hide the true place."""
         is_first = self.frames == 0
-        if aircraft.lat_lon_deg is None or (self._lost_since_s is None and not is_first):
+        if self._lost_since_s is None and not is_first:
             return None
         spells = 0 if self._lost_since_s is None else (time_s - self._lost_since_s) // _PRIOR_SPELL_S
-        return None if spells % 2 else PositionPrior(*aircraft.lat_lon_deg, _PRIOR_RADIUS_M)
+        known = (aircraft.gnss_lat_lon_deg, _GNSS_RADIUS_M), (aircraft.lat_lon_deg, _PRIOR_RADIUS_M)
+        priors = (PositionPrior(*place, radius_m) for place, radius_m in known if place)
+        return None if spells % 2 else next(priors, None)
 
     def _track(self, grey: np.ndarray, time_s: float, hints: Hints) -> Fix | Carried | NoFix:
         try:

@@ -1,6 +1,5 @@
 """Noticing a picture that has stopped, as a thermal camera's does while its shutter is closed."""
 
-import statistics
 from collections import deque
 
 import cv2
@@ -11,6 +10,7 @@ FROZEN_REASON = "the picture is frozen"
 _THUMBNAIL_PX = (96, 72)
 _LEAST_CHANGE = 0.002  # in standard deviations of the picture; a live sensor's own noise is more
 _SUDDEN_SHARE = 0.2
+_STOPPING_S = 0.5  # between frames further apart, an aircraft can come to a hover
 
 
 class FreezeDetector:
@@ -42,4 +42,4 @@ class FreezeDetector:
 
     def _expected_change(self, elapsed_s: float) -> float:
         changes = [change * min(1.0, elapsed_s / taken_s) for change, taken_s in self._steps]
-        return statistics.median_low(changes) if changes else 0.0
+        return min(changes) if changes and self._steps[-1][1] < _STOPPING_S else 0.0

@@ -22,6 +22,7 @@ class Refusal(StrEnum):
     TWIN = "only one part of the frame matches, and it may have a twin elsewhere"
     OUTSIDE_PRIOR = "the matching place is outside the position prior"
     UNCERTAIN = "the ground matches but the camera's position is too uncertain"
+    UNLINKED = "the frame shows none of the ground that the one before did"
     UNCONFIRMED = "a place matches, and later frames must confirm it"
 
 

@@ -1,5 +1,6 @@
 """One frame against the map: propose places pass by pass, measure the best of them, and decide."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -23,12 +24,14 @@ from .propose.passes import (
     SYMMETRY,
     Pass,
     Polarities,
-    glimpse_for,
     passes_for,
 )
 from .propose.search import CoarseSearch
+from .propose.sheets import Sheets
 from .propose.shortlist import ShortlistSearch
 from .propose.sparse import KeypointSearch
+from .propose.sweep import Sweep
+from .threads import one_blas_thread
 from .view import Picture
 
 Method = Literal["dense", "lfe", "fim-jff"]
@@ -70,14 +73,17 @@ class Matcher:
         self._gsds_m = [level.grid.gsd_m for level in reference.levels]
         self._describer = Describer(reference)
         self.measurer = Measurer(reference, self._describer)
-        self.dense = CoarseSearch(reference.levels, self._describer)
+        sheets = Sheets(reference.levels, self._describer)
+        self.dense, self.sweep = CoarseSearch(sheets, self._describer), Sweep(sheets, self._describer)
+        self._mapped_m2 = sheets.mapped_m2
         self._shortlist = ShortlistSearch(self.dense)
         self._search: Search = (
             self.dense if method == "dense" else KeypointSearch(reference, method == "fim-jff")
         )
 
     def match(self, picture: Picture, hints: PlaneHints, trust_hints: bool = False) -> Match | Refused:
-        return self.conclude(self.inquire(picture, hints, trust_hints), hints)
+        with one_blas_thread():
+            return self.conclude(self.inquire(picture, hints, trust_hints), hints)
 
     def inquire(self, picture: Picture, hints: PlaneHints, trust_hints: bool = False) -> Inquiry:
         """Searches until a place is strong enough or the passes run out; raises if damage may be why."""
@@ -100,11 +106,9 @@ class Matcher:
             raise DamagedMapError(str(progress.damage))
         return Inquiry(tuple(progress.measurements), False, progress.searched, cut_short, hints.prior)
 
-    def glimpse(self, picture: Picture, hints: PlaneHints) -> Inquiry:
-        progress, row = _Progress(hints), glimpse_for(hints)
-        for guesses in row.guesses(hints, self._gsds_m, row.spread)[:1]:
-            self._explore(progress, picture, self.dense, row, guesses, hints.prior)
-        return Inquiry(tuple(progress.measurements), searched=progress.searched, prior=hints.prior)
+    def area_m2(self, area: Circle | None) -> float:
+        """Of the ground that a search there would cover."""
+        return min(self._mapped_m2, math.pi * area.radius_m**2 + 100 if area else math.inf)
 
     def follow(self, candidate: Candidate, hints: PlaneHints, expected: Expectation) -> Inquiry:
         """A predicted place, measured without a search."""

@@ -45,8 +45,7 @@ class Policy:
 
     # Tracks; chosen on generated flights, on and off the map.
     predicted_bar: float = 4.5  # there was no search to get lucky in
-    new_ground_strength: float = 3.0  # that later frames must add to a lead
-    repeated_tries_margin: float = 1.8  # a flight follows thousands of leads, where one frame gets one chance
+    clear_strength: float = 7.0  # a track places a fainter frame better than that frame's own patches do
 
     def strength(self, evidence: Evidence) -> float:
         """Shrubs show best in fine detail and dunes in broad, and chance seldom favours every scale."""
@@ -97,17 +96,8 @@ class Policy:
     def is_useful(self, pose: Pose, width_m: float) -> bool:
         return pose.misfit < self.most_misfit and pose.sigma_m < self.most_sigma_widths * width_m
 
-    def is_promising(self, found: Measurement) -> bool:
-        """Worth following into later frames."""
-        return self.strength(found.evidence) >= self.predicted_bar and not self.repeats(found.evidence)
-
-    def bears_out(self, first: Measurement, latest: Measurement, on_all: float, on_new: float) -> bool:
-        """Whether a place has held between frames, given its strength on all its ground and on the new."""
-        if self.strength(latest.evidence) < self.predicted_bar:
-            return False
-        bar = self.bar(first.positions_tried, first.evidence.area_px) + self.repeated_tries_margin
-        both_decisive = self.is_decisive(first) and self.is_decisive(latest)
-        return both_decisive or (on_all >= bar and on_new >= self.new_ground_strength)
+    def is_clear(self, found: Measurement) -> bool:
+        return self.strength(found.evidence) >= self.clear_strength
 
 
 POLICY = Policy()

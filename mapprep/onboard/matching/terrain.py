@@ -18,6 +18,8 @@ class GroundPlane:
 
     slope: np.ndarray  # descent per metre east and south
     depth_below_m: float  # of the terrain under the camera, below the plane
+    drop_m: float = 0.0  # from the camera down to the plane
+    camera_elevation_m: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -35,28 +37,34 @@ class Terrain:
             elevations_m = np.where(known, elevations_m, on_plane_m)
         return -elevations_m.astype(float)
 
-    def on_plane(
-        self, sightings: Sightings, camera_m: np.ndarray, height_m: float
-    ) -> tuple[Sightings, GroundPlane | None]:
-        """Slides sightings along the camera's rays onto the terrain's best plane, if it covers them."""
-        seen_m = sightings.aligned_m
+    def plane_under(self, seen_m: np.ndarray, camera_m: np.ndarray, height_m: float) -> GroundPlane | None:
+        """None unless the terrain covers these points."""
         if np.isfinite(self._elevations_m(seen_m)).mean() < 0.5:
-            return sightings, None
+            return None
         depths_m = self.depths_m(np.vstack([camera_m, seen_m]))
         to_camera_m = height_m - depths_m[1:].mean()
         depths_m += to_camera_m
         terms = np.linalg.lstsq(np.column_stack([seen_m - camera_m, np.ones(len(seen_m))]), depths_m[1:])[0]
-        slope, plane_depth_m = terms[:2], terms[2]
+        is_known_below = np.isfinite(self._elevations_m(camera_m[None])[0])
+        below_m = float(depths_m[0] - terms[2]) if is_known_below else 0.0
+        return GroundPlane(terms[:2], below_m, float(terms[2]), float(to_camera_m))
+
+    def on_plane(
+        self, sightings: Sightings, camera_m: np.ndarray, height_m: float
+    ) -> tuple[Sightings, GroundPlane | None]:
+        """Slides sightings along the camera's rays onto the terrain's best plane, if it covers them."""
+        if (plane := self.plane_under(sightings.aligned_m, camera_m, height_m)) is None:
+            return sightings, None
 
         def slid(points_m: np.ndarray) -> np.ndarray:
             aside_m = points_m.reshape(-1, 2) - camera_m
-            drops_m = self.depths_m(points_m.reshape(-1, 2)) + to_camera_m - aside_m @ slope
-            shares = plane_depth_m / np.maximum(drops_m, _LEAST_DROP * plane_depth_m)
+            drops_m = (
+                self.depths_m(points_m.reshape(-1, 2)) + plane.camera_elevation_m - aside_m @ plane.slope
+            )
+            shares = plane.drop_m / np.maximum(drops_m, _LEAST_DROP * plane.drop_m)
             return (camera_m + aside_m * shares[:, None]).reshape(points_m.shape)
 
-        is_known_below = np.isfinite(self._elevations_m(camera_m[None])[0])
-        plane = GroundPlane(slope, float(depths_m[0] - plane_depth_m) if is_known_below else 0.0)
-        return replace(sightings, aligned_m=slid(seen_m), peaks_m=slid(sightings.peaks_m)), plane
+        return replace(sightings, aligned_m=slid(sightings.aligned_m), peaks_m=slid(sightings.peaks_m)), plane
 
     def flattening(self, frame_to_plane: np.ndarray, aspect: float, focal: float) -> PlaneMapping | None:
         """Slides ground points along the camera's rays onto one level; None where the ground is level."""

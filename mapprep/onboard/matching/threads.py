@@ -2,12 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any, TypeVar
 
 import cv2
+from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
 Other = TypeVar("Other")
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Keeps NumPy's linear algebra to one thread. Its others spin after each small product, and so take the
+    second core from the matcher."""
+    return _blas().limit(limits=1)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def together(first: Callable[[], Result], second: Callable[[], Other]) -> tuple[Result, Other]:

@@ -2,10 +2,13 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
 from ..frames.markings import Content
+
+Witness = Literal["frame", "track"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Fix:
     accuracy_m: float = math.nan  # `sigma_m` together with the map's own error
     contradictions: tuple[Contradiction, ...] = ()
     content: Content = field(default_factory=Content, repr=False)  # "the image" above is this part
+    confirmed_by: Witness = "frame"  # "track": by the ground flown over, so `inliers` is 0
 
 
 @dataclass(frozen=True)

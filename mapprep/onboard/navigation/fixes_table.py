@@ -20,6 +20,7 @@ COLUMNS = (
     *_FIRST_COLUMNS,
     *("pitch_deg", "roll_deg", "cov_east_m2", "cov_north_m2", "cov_east_north_m2"),
     *("height_sigma_m", "accuracy_m"),
+    *("confirmed_by", "carried_lat", "carried_lon", "carried_sigma_m", "carried_s"),
 )
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", " ")
 
@@ -33,14 +34,7 @@ class LocatedFrame:
     @property
     def reason(self) -> str | None:
         """Why there is no fix."""
-        if isinstance(result := self.result, Fix):
-            return None
-        if isinstance(result, NoFix):
-            return result.reason
-        return (
-            f"{result.reason} (position carried for {result.age_s:.1f} s to "
-            f"{result.lat_deg:.6f} {result.lon_deg:.6f}, sigma {result.sigma_m:.1f} m)"
-        )
+        return None if isinstance(self.result, Fix) else self.result.reason
 
 
 def check_fixes_path(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -78,6 +72,9 @@ def fixes_row(located: LocatedFrame) -> dict[str, str]:
     # "./" stops a spreadsheet from running the name as a formula, and still names the same file.
     row = {"file": _as_text(located.frame.name, "./"), "time_ms": f"{located.time_ms:.0f}"}
     fix = located.result
+    if isinstance(fix, Carried):
+        row |= {"carried_lat": f"{fix.lat_deg:.8f}", "carried_lon": f"{fix.lon_deg:.8f}"}
+        row |= {"carried_sigma_m": _number(fix.sigma_m), "carried_s": _number(fix.age_s)}
     if not isinstance(fix, Fix):
         return row | {"status": "no_fix", "reason": _as_text(located.reason or "", "'")}
     (east_m2, east_north_m2), (_, north_m2) = fix.covariance_m2
@@ -98,6 +95,7 @@ def fixes_row(located: LocatedFrame) -> dict[str, str]:
         "cov_east_north_m2": _number(east_north_m2, 4),
         "height_sigma_m": _number(fix.height_sigma_m),
         "accuracy_m": _number(fix.accuracy_m),
+        "confirmed_by": fix.confirmed_by,
     }
 
 

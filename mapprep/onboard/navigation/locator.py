@@ -8,17 +8,21 @@ import numpy as np
 from ..errors import DamagedMapError
 from ..frames.attitude import focal_length
 from ..frames.frame import Hints
+from ..frames.markings import Content
 from ..frames.shapes import is_same_shape, is_usual_shape
 from ..matching.decide import Match, Refused
 from ..matching.geometry import centre_of, footprint, similarity
 from ..matching.hints import Circle, PlaneHints
 from ..matching.matcher import Matcher, Method
+from ..matching.pose.mixture import Pose
 from ..matching.terrain import Terrain
 from ..matching.view import Picture
+from ..store.grid import Window
 from ..store.plane import MapPlane
 from ..store.reference import ReferenceMap
+from ..store.salvage import SalvagedLevel
 from .contradictions import contradiction_of
-from .fix import Fix, NoFix
+from .fix import Fix, NoFix, Witness
 
 __all__ = ["Locator", "Method"]
 
@@ -37,7 +41,7 @@ class Locator:
     ) -> None:
         self._reference, self._takeoff_elevation_m = reference, takeoff_elevation_m
         self.plane = MapPlane(reference.levels[0].grid)
-        self.matcher, self._terrain = Matcher(reference, method), Terrain(reference)
+        self.matcher, self.terrain = Matcher(reference, method), Terrain(reference)
 
     def locate(
         self, grey: np.ndarray, hints: Hints | None = None, *, trust_hints: bool = False
@@ -98,14 +102,32 @@ class Locator:
 
     def fix_of(self, match: Match, hints: Hints) -> Fix:
         pose, alignment, matches = match.placement.pose, match.placement.alignment, match.placement.matches
-        lon_deg, lat_deg = self.plane.to_lon_lat(pose.position_m).tolist()
-        centre_m = centre_of(alignment.frame_to_plane)
+        picture, centre_m = match.measurement.picture, centre_of(alignment.frame_to_plane)
         if flatten := alignment.flatten:  # follow the central ray from the level plane to the ground
             on_level_m = centre_m
             for _ in range(5):
                 centre_m = centre_m + 0.7 * (on_level_m - flatten(centre_m[None])[0])
+        outline_m = footprint(alignment.frame_to_plane, picture.aspect)
+        places = self.plane.to_lon_lat(matches.target), -self.terrain.depths_m(matches.target)
+        fix = self.fix_at(pose, centre_m, outline_m, picture.content, hints, "frame")
+        return replace(fix, inliers=alignment.inliers, matches=np.column_stack([matches.source, *places]))
+
+    def has_imagery(self, point_m: np.ndarray) -> bool:
+        level = self._reference.levels[0]
+        col, row = np.floor(point_m / level.grid.gsd_m).astype(int).tolist()
+        return bool(SalvagedLevel(level).read_mask(Window(row, col, 1, 1)).all())
+
+    def fix_at(
+        self,
+        pose: Pose,
+        centre_m: np.ndarray,
+        outline_m: np.ndarray,
+        content: Content,
+        hints: Hints,
+        by: Witness,
+    ) -> Fix:
+        lon_deg, lat_deg = self.plane.to_lon_lat(pose.position_m).tolist()
         centre_lon_deg, centre_lat_deg = self.plane.to_lon_lat(centre_m).tolist()
-        outline_m = footprint(alignment.frame_to_plane, match.measurement.picture.aspect)
         true_north_deg = self.plane.true_north_deg(pose.position_m)
         to_east_north = similarity(-true_north_deg)[:2, :2] * [[1], [-1]]
         east_m2, north_m2 = (to_east_north @ pose.covariance_m2 @ to_east_north.T).tolist()
@@ -118,21 +140,15 @@ class Locator:
             centre_lon_deg=centre_lon_deg,
             heading_deg=heading_deg,
             height_m=pose.height_m if hints.hfov_deg else None,
-            inliers=alignment.inliers,
+            inliers=0,
             footprint_lon_lat=tuple(map(tuple, self.plane.to_lon_lat(outline_m).tolist())),
-            matches=np.column_stack(
-                [
-                    matches.source,
-                    self.plane.to_lon_lat(matches.target),
-                    -self._terrain.depths_m(matches.target),
-                ]
-            ),
             pitch_deg=pose.attitude.pitch_deg,
             roll_deg=pose.attitude.roll_deg,
             covariance_m2=(tuple(east_m2), tuple(north_m2)),
             height_sigma_m=pose.height_sigma_m if hints.hfov_deg else None,
             accuracy_m=math.hypot(pose.sigma_m, self._reference.accuracy_m),
-            content=match.measurement.picture.content,
+            content=content,
+            confirmed_by=by,
             contradictions=tuple(contradiction_of(doubt, hints, heading_deg) for doubt in pose.doubts),
         )
 

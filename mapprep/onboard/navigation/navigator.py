@@ -4,8 +4,10 @@ import logging
 import math
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,12 +18,13 @@ from ..frames.freezing import FROZEN_REASON, FreezeDetector
 from ..frames.picture import grey_of
 from ..frames.reading import with_mount_tilt
 from ..frames.undistortion import undistort
+from ..matching.matcher import Matcher
 from ..store.reader import StoredMap, open_map
 from .calibration import Calibration
 from .cargo import package_calibration, package_camera
 from .fix import Carried, Fix, NoFix
 from .locator import Locator, Method
-from .tracking import Tracker
+from .tracking import Dispatch, History, Tracker, result_of, scout
 
 _log = logging.getLogger(__name__)
 
@@ -30,7 +33,7 @@ class Navigator:
     """Serves one thread. The camera and calibration are the package's own unless others are given.
 
     `takeoff_elevation_m`, in the datum of the map's terrain, turns heights above take-off into heights above
-    the ground.
+    the ground. With `live`, `track` never waits for a search: that runs in another thread, until `close`.
     """
 
     def __init__(
@@ -41,6 +44,7 @@ class Navigator:
         calibration: Calibration | None = None,
         method: Method = "dense",
         takeoff_elevation_m: float | None = None,
+        live: bool = False,
     ) -> None:
         if takeoff_elevation_m is not None and not math.isfinite(takeoff_elevation_m):
             raise UsageError(f"The take-off elevation must be a number of metres, not {takeoff_elevation_m}.")
@@ -50,6 +54,11 @@ class Navigator:
         calibration = calibration or _for_camera(package_calibration(stored), self.package_camera, camera)
         self.calibration = calibration.for_map(stored.metadata)
         self.locator = Locator(stored, method=method, takeoff_elevation_m=takeoff_elevation_m)
+        self._searcher = ThreadPoolExecutor(1, "search")
+        self._dispatch: Dispatch | None = None
+        if live:
+            search = partial(scout, Matcher(stored, method))
+            self._dispatch = lambda errand: self._searcher.submit(search, errand)
         self.restart()
 
     @property
@@ -77,10 +86,25 @@ class Navigator:
             return NoFix(str(error))
         return self.track_pinhole(grey, time_s, hints)
 
-    def restart(self) -> None:
-        """Forget the track."""
-        self._tracker = Tracker(self.locator)
+    def restart(self, history: History | None = None) -> None:
+        """Forget the track. What is tracked from now on is noted in `history`, for `in_hindsight`."""
+        self._tracker, self._history = (
+            Tracker(self.locator, None if history else self._dispatch, history),
+            history,
+        )
         self._freezing, self._time_s = FreezeDetector(), -math.inf
+
+    def in_hindsight(self, history: History) -> Iterator[tuple[int, Fix | Carried]]:
+        """Results, by their number in the history, for frames that had no fix and that later frames place."""
+        for number, moment, standing, age_s in history.in_hindsight():
+            with suppress(DamagedMapError):
+                yield (
+                    number,
+                    self._corrected(result_of(self.locator, standing, moment, age_s, ""), moment.hints),
+                )
+
+    def close(self) -> None:
+        self._searcher.shutdown(cancel_futures=True)
 
     def as_pinhole(self, grey: np.ndarray, hints: Hints) -> tuple[np.ndarray, Hints]:
         """The picture without the camera's distortion, and the hints completed from the camera."""
@@ -102,18 +126,12 @@ class Navigator:
         if time_s == self._time_s:  # a clock too coarse to tell speed by
             return self.locate_pinhole(grey, hints)
         if time_s < self._time_s:
-            self.restart()
+            self.restart(self._history)
         self._time_s = time_s
         if self._freezing.is_frozen(grey, time_s):
             return NoFix(FROZEN_REASON)
-        calibration = self._calibration_for(hints)
-        result = self._tracker.update(grey, calibration.correct_hints(hints), time_s)
-        if isinstance(result, Fix):
-            return calibration.correct_fix(result)
-        if isinstance(result, NoFix) or (offset := calibration.map_offset) is None:
-            return result
-        lon_deg, lat_deg = offset.moved(result.lon_deg, result.lat_deg, -1)
-        return replace(result, lat_deg=lat_deg, lon_deg=lon_deg)
+        result = self._tracker.update(grey, self._calibration_for(hints).correct_hints(hints), time_s)
+        return result if isinstance(result, NoFix) else self._corrected(result, hints)
 
     def elevation_m(self, lat_deg: float, lon_deg: float) -> float | None:
         """Of the ground; None without terrain, off the map, or where it is damaged."""
@@ -123,6 +141,15 @@ class Navigator:
         except DamagedMapError:
             return None
         return None if found_m is None or np.isnan(found_m[0]) else float(found_m[0])
+
+    def _corrected(self, result: Fix | Carried, hints: Hints) -> Fix | Carried:
+        calibration = self._calibration_for(hints)
+        if isinstance(result, Fix):
+            return calibration.correct_fix(result)
+        if (offset := calibration.map_offset) is None:
+            return result
+        lon_deg, lat_deg = offset.moved(result.lon_deg, result.lat_deg, -1)
+        return replace(result, lat_deg=lat_deg, lon_deg=lon_deg)
 
     def _calibration_for(self, hints: Hints) -> Calibration:
         camera = self._calibrated_camera
@@ -138,16 +165,20 @@ def open_navigator(
     calibration: Calibration | None = None,
     method: Method = "dense",
     takeoff_elevation_m: float | None = None,
+    live: bool = False,
 ) -> Iterator[Navigator]:
     """Open a mission package or a region, for use in a `with` block."""
     with open_map(path) as stored:
-        yield Navigator(
+        navigator = Navigator(
             stored,
             camera=camera,
             calibration=calibration,
             method=method,
             takeoff_elevation_m=takeoff_elevation_m,
+            live=live,
         )
+        with closing(navigator):
+            yield navigator
 
 
 def _for_camera(calibration: Calibration, packaged: Camera | None, given: Camera | None) -> Calibration:

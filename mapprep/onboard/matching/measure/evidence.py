@@ -1,9 +1,7 @@
 """How strongly an alignment is borne out."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import cv2
 import numpy as np
 
 from ...store.descriptors.gradients import CELL_PX
@@ -49,16 +47,9 @@ class Evidence:
 
 
 def evidence_of(
-    picture: Picture,
-    alignment: Alignment,
-    level: ReferenceLevel,
-    describer: Describer,
-    without: Sequence[np.ndarray] = (),
+    picture: Picture, alignment: Alignment, level: ReferenceLevel, describer: Describer
 ) -> Evidence | None:
-    """None where too little of the map lies around the frame to compare with.
-
-    `without` are outlines on the plane whose ground is left out, having been counted before.
-    """
+    """None where too little of the map lies around the frame to compare with."""
     gsd_m, middle = level.grid.gsd_m, _SURROUND_CELLS
     window = picture.window(alignment.frame_to_plane, gsd_m, COARSE_REACH_WIDTHS)
     view = picture.render(alignment.frame_to_plane, gsd_m, window, alignment.flatten)
@@ -66,11 +57,7 @@ def evidence_of(
         lambda: describer.coarse_map(level, window.scaled(1 / CELL_PX).padded(middle)),
         lambda: describer.coarse_frame(view),
     )
-    counted = frame.valid.astype(np.uint8)
-    for outline_m in without:
-        outline = (outline_m / gsd_m - (window.col, window.row)) / CELL_PX - 0.5
-        cv2.fillConvexPoly(counted, np.rint(outline).astype(np.int32), (0,))
-    template = discount_regularity(frame.values) * (counted > 0)
+    template = discount_regularity(frame.values) * frame.valid
     peaks = _peaks(template, ground)
     if peaks is None:
         return None
@@ -78,7 +65,7 @@ def evidence_of(
     under = ..., slice(middle, -middle), slice(middle, -middle)
     variances = np.einsum("cij,cij->ij", template, template) * ground.energy[under] * deviation**2
     parts = Parts(window, gsd_m, np.einsum("cij,cij->ij", template, ground.values[under]), variances)
-    cells = int(((counted > 0) & ground.valid[under]).sum())
+    cells = int((frame.valid & ground.valid[under]).sum())
     return Evidence(peak, runner_up, cells / int(frame.valid.sum()), cells * CELL_PX**2, parts)
 
 

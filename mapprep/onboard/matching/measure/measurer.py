@@ -1,6 +1,5 @@
 """Measuring one candidate: its alignment, its evidence, and the camera's pose there."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,10 +14,13 @@ from ..pose.mixture import Pose, solve_pose
 from ..propose.candidates import Candidate
 from ..propose.guesses import LEAST_WIDTH_PX, MOST_WIDTH_PX, level_for
 from ..terrain import Terrain
+from ..threads import together
 from ..view import Picture
 from .alignment import Aligner, Alignment, Flattening
 from .evidence import Evidence, evidence_of, peak_of
-from .survey import survey
+from .survey import Survey, survey
+
+_LIKELY_INLIERS = 12
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Measurement:
     evidence: Evidence
     level: int
     positions_tried: float  # by the searches that led to it; none if it was predicted
+    placement: "Placement | None" = None  # if it has been solved already
 
     @property
     def picture(self) -> Picture:
@@ -43,6 +46,7 @@ class Placement:
     pose: Pose
     alignment: Alignment
     matches: Matches  # frame to ground
+    survey: Survey
 
 
 class Measurer:
@@ -59,10 +63,17 @@ class Measurer:
         if not 0.5 * LEAST_WIDTH_PX < ground_width_m(start) / self._gsds_m[level] < 2 * MOST_WIDTH_PX:
             return None  # a track's scale can drift without limit
         alignment = self._aligners[level].align(picture, start, self._flattening(picture, hints))
-        evidence = alignment and evidence_of(picture, alignment, self._levels[level], self._describer)
-        if not alignment or not evidence:
+        if alignment is None:
             return None
-        return Measurement(candidate, alignment, evidence, level, positions_tried)
+        is_likely = alignment.inliers >= _LIKELY_INLIERS and not self._polishes(level)
+        # Where many patches agree a pose will be wanted, and it costs no time beside the network.
+        evidence, placement = together(
+            lambda: evidence_of(picture, alignment, self._levels[level], self._describer),
+            lambda: self._placement(alignment, hints) if is_likely else None,
+        )
+        if evidence is None:
+            return None
+        return Measurement(candidate, alignment, evidence, level, positions_tried, placement)
 
     def at_every_scale(self, found: Measurement) -> Measurement:
         """With the evidence of finer and broader detail too."""
@@ -73,14 +84,11 @@ class Measurer:
         evidence = replace(found.evidence, fine_peak=fine, broad_peak=broad.peak if broad else None)
         return replace(found, evidence=evidence)
 
-    def beyond(self, found: Measurement, outlines_m: Sequence[np.ndarray]) -> Evidence | None:
-        """The evidence of only that ground which lies outside these outlines."""
-        level = self._levels[found.level]
-        return evidence_of(found.picture, found.alignment, level, self._describer, outlines_m)
-
     def place(self, found: Measurement, hints: PlaneHints) -> Placement | None:
         """None if the patches lie on a line."""
-        alignment = self._polished(found, hints)
+        return found.placement or self._placement(self._polished(found, hints), hints)
+
+    def _placement(self, alignment: Alignment, hints: PlaneHints) -> Placement | None:
         sightings = alignment.sightings()
         camera = camera_over_level(alignment.frame_to_plane, hints.likely_focal)
         on_plane, plane = self._terrain.on_plane(sightings, *camera)
@@ -91,16 +99,20 @@ class Measurer:
             return None
         chosen_m = sightings.peaks_m[np.arange(len(seen.chosen)), seen.chosen]
         matches = Matches(sightings.source, chosen_m, seen.chances)
-        return Placement(pose, alignment, matches.select(seen.chances > 0.5))
+        return Placement(pose, alignment, matches.select(seen.chances > 0.5), seen)
 
     def _polished(self, found: Measurement, hints: PlaneHints) -> Alignment:
         """Measured again on the recipe's polishing layer, unless fewer patches agree there."""
         level, layer, rough = self._levels[found.level], self._setup.polish_on, found.alignment
-        if layer == self._setup.verify_on or level.grid_of(layer) is None:
+        if not self._polishes(found.level):
             return rough
         aligner = Aligner(level, layer, self._describer)
         fine = aligner.align(found.picture, rough.frame_to_plane, self._flattening(found.picture, hints))
         return fine if fine and fine.inliers >= 0.75 * rough.inliers else rough
+
+    def _polishes(self, level: int) -> bool:
+        layer = self._setup.polish_on
+        return layer != self._setup.verify_on and self._levels[level].grid_of(layer) is not None
 
     def _flattening(self, picture: Picture, hints: PlaneHints) -> Flattening:
         return partial(self._terrain.flattening, aspect=picture.aspect, focal=hints.likely_focal)

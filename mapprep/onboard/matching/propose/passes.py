@@ -130,9 +130,3 @@ FAINT_SYMMETRY = replace(SYMMETRY, spread=SQUARE)
 
 def passes_for(hints: PlaneHints) -> tuple[Pass, ...]:
     return _PASSES[bool(hints.focal and hinted_widths_m(hints)), bool(hints.headings_deg)]
-
-
-def glimpse_for(hints: PlaneHints) -> Pass:
-    """Far less work than `passes_for`: only the hints, one polarity, and places that stand out."""
-    first = next(each for each in passes_for(hints) if each.is_final)
-    return replace(first, polarities=_AS_GIVEN, checks_best=False)

@@ -1,90 +1,135 @@
-"""How the ground moved between one frame and the next."""
+"""How the ground has moved since a keyframe: measured where the two share ground, and else coasted."""
 
-from dataclasses import dataclass
+import math
+from collections import deque
+from dataclasses import replace
 
-import cv2
 import numpy as np
 
-from ...matching.geometry import similarity, transform
-from ...matching.hints import PlaneHints
+from ...matching.geometry import transform
+from . import coasting
+from .belief import Gaussian
+from .flow import PIXEL, Shifts, shifts_between
+from .linking import Link, link_of
+from .motion import Motion, Shot
+from .patch import CENTRE, HEADING, NO_STEP, STILL, Step, Tilt, composed, homography_of, inverted
 
-_WIDTH_PX = 256
-_CORNERS = 120
-_LEAST_INLIERS = 15
-_LEAST_INLIER_SHARE = 0.4
-_TOLERANCE_PX = 1.2
-_STILL_PX = 0.15
+# Of a link, for each width flown, since the ground is no plane and the lens no pinhole.
+_DRIFT = np.array([0.008, 0.008, 0.006, 0.004])
 
-
-@dataclass(frozen=True)
-class Motion:
-    to_previous: np.ndarray  # this frame's coordinates to the previous frame's
-    shift_widths: float
-
-    @property
-    def is_still(self) -> bool:
-        return self.shift_widths * _WIDTH_PX < _STILL_PX
+_TURNS_DEG = sorted(range(-60, 61, 6), key=abs)
+_UNMISTAKABLE_SCORE = 15.0
+_PROBES = 0.2 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+_BRAKING_MPS2, _SLOW_MPS = 3.0, 1.5
+_FROZEN = 0.07 * PIXEL
+_VELOCITY_SPAN_S = 1.5
 
 
 class Odometer:
-    def __init__(self) -> None:
-        self._previous: tuple[np.ndarray, np.ndarray] | None = None
+    """Errors add up only from keyframe to keyframe, so a hover gathers none."""
 
-    def step(self, grey: np.ndarray, hints: PlaneHints) -> Motion | None:
-        """None for the first frame, and where two frames share too little detail."""
-        detail = _detail(grey)
-        to_level = similarity(scale=hints.likely_focal) @ hints.to_level  # in image widths again
-        previous, self._previous = self._previous, (detail, to_level)
-        if previous is None or previous[0].shape != detail.shape:
+    def __init__(self, first: Motion) -> None:
+        self.keyframe = self._latest = first  # the latest whose step is known
+        self._seen_s = first.shot.time_s
+        self._picture_speed = math.inf  # in widths a second; unlike the velocity, it does not lag
+        self.lie = STILL  # of the keyframe, in the first frame's patch
+        self._path = deque([(first.shot.time_s, first.camera)])  # in that patch too
+        self._velocity: np.ndarray | None = None
+        self._located: np.ndarray | None = None  # the plane's lie in that patch, by the last match
+
+    def velocity(self, motion: Motion) -> np.ndarray | None:
+        """In that frame's patch, each second."""
+        if self._velocity is None:
             return None
-        before, before_to_level = previous
-        now_px, then_px = _follow_corners(detail, before)
-        if len(now_px) < _LEAST_INLIERS:
-            return None
-        middle_px = (np.array(detail.shape[::-1]) - 1) / 2
-        model, inliers = cv2.estimateAffinePartial2D(
-            transform(to_level, (now_px - middle_px) / _WIDTH_PX),
-            transform(before_to_level, (then_px - middle_px) / _WIDTH_PX),
-            ransacReprojThreshold=_TOLERANCE_PX / _WIDTH_PX,
-        )
-        if model is None or inliers.sum() < max(_LEAST_INLIERS, _LEAST_INLIER_SHARE * len(now_px)):
-            return None
-        shift_px = np.linalg.norm(now_px - then_px, axis=1)[inliers[:, 0] > 0]
-        to_previous = np.linalg.inv(before_to_level) @ np.vstack([model, [0, 0, 1]]) @ to_level
-        return Motion(to_previous, float(np.median(shift_px)) / _WIDTH_PX)
+        return np.linalg.solve(homography_of(composed(self.lie, motion.step.lie))[:2, :2], self._velocity)
 
+    def measure(self, shot: Shot, width_m: float) -> Motion:
+        """`width_m` is about that of a patch."""
+        (first_s, _), (last_s, _) = self._path[0], self._path[-1]
+        pace = coasting.Pace(self.velocity(self._latest), last_s, last_s - first_s)
+        coasted = coasting.coasted(self._latest, shot, pace, width_m)
+        interval_s, self._seen_s = shot.time_s - self._seen_s, shot.time_s
+        link, shares_ground = self._link(coasted)
+        if link is None:
+            show_ground = shot.detail.shows_ground and self.keyframe.shot.detail.shows_ground
+            is_foreign = coasted.should_share and show_ground and not shares_ground
+            return replace(coasted, shares_ground=shares_ground, is_foreign=is_foreign)
+        # A frozen picture does not move, nor does a sensor's own pattern over blank ground.
+        moved = self._moved(link)
+        if moved < min(PIXEL, self._least_flown(coasted, width_m, interval_s)):
+            return replace(coasted, is_frozen=moved < _FROZEN)
+        self._picture_speed = moved / (shot.time_s - self._latest.shot.time_s)
+        covariance = link.step.covariance + np.diag(_DRIFT**2) * link.step.length
+        motion = Motion(shot, Step(link.step.lie, covariance), link.tilt, link.to_earlier)
+        if self._path[-1][0] < (key := self.keyframe).shot.time_s:  # the way here was only guessed
+            self._path = deque([(key.shot.time_s, transform(homography_of(self.lie), key.camera[None])[0])])
+        self._pass(motion)
+        return motion
 
-def _detail(grey: np.ndarray) -> np.ndarray:
-    """Small, 8-bit, and without the vignetting and stripes that stay put while the ground moves."""
-    size = _WIDTH_PX, max(32, round(_WIDTH_PX * grey.shape[0] / grey.shape[1]))
-    small = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
-    detail = cv2.GaussianBlur(small, (0, 0), 0.8) - cv2.blur(small, (21, 21))
-    detail -= detail.mean(axis=0)
-    detail -= detail.mean(axis=1, keepdims=True)
-    return np.clip(128 + detail * (35 / (detail.std() + 1e-9)), 0, 255).astype(np.uint8)
+    def rekey(self, motion: Motion) -> None:
+        self.lie = composed(self.lie, motion.step.lie)
+        self.keyframe = self._latest = replace(motion, step=NO_STEP, to_keyframe=None)
+        if motion.step.cut_chance:
+            self._velocity = self._located = None
 
+    def level(self, tilt: Tilt) -> None:
+        """The map has shown the keyframe's tilt."""
+        known = Gaussian(self.keyframe.tilt.angles_deg, self.keyframe.tilt.covariance_deg2)
+        both = known.with_second_look(Gaussian(tilt.angles_deg, tilt.covariance_deg2))
+        self.keyframe = replace(self.keyframe, tilt=Tilt(both.mean, both.covariance))
+        if self._latest.shot is self.keyframe.shot:
+            self._latest = self.keyframe
 
-def _follow_corners(now: np.ndarray, before: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Corners of `now` and where they were; only those that lead back to where they started."""
-    corners = cv2.goodFeaturesToTrack(now, _CORNERS, 0.01, 10)
-    if corners is None:
-        return np.empty((0, 2)), np.empty((0, 2))
-    taper = cv2.createHanningWindow(now.shape[::-1], cv2.CV_32F)
-    shift, _ = cv2.phaseCorrelate(now - np.float32(128), before - np.float32(128), taper)
-    shift_px = np.array(shift, np.float32)
+    def locate(self, on_plane: np.ndarray) -> None:
+        """The map has shown the keyframe's lie. Two such give a velocity, though no frame was linked."""
+        if self._located is not None and self._path[-1][0] < self.keyframe.shot.time_s:
+            self.lie = composed(self._located, on_plane)
+            self._pass(self.keyframe)
+        self._located = composed(self.lie, inverted(on_plane))
 
-    def follow(first: np.ndarray, second: np.ndarray, points: np.ndarray, by_px: np.ndarray) -> np.ndarray:
-        found, status, _ = cv2.calcOpticalFlowPyrLK(
-            first,
-            second,
-            points,
-            points + by_px,
-            winSize=(15, 15),
-            maxLevel=2,
-            flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
-        )
-        return np.where(status[..., None] > 0, found, np.float32(-1e3))
+    def _pass(self, motion: Motion) -> None:
+        time_s, self._latest = motion.shot.time_s, motion
+        to_first = homography_of(composed(self.lie, motion.step.lie))
+        self._path.append((time_s, transform(to_first, motion.camera[None])[0]))
+        while len(self._path) > 2 and self._path[0][0] < time_s - _VELOCITY_SPAN_S:
+            self._path.popleft()
+        times_s, places = zip(*self._path, strict=True)
+        self._velocity = np.polyfit(np.subtract(times_s, time_s), places, 1)[0]
 
-    then = follow(now, before, corners, shift_px)
-    kept = np.linalg.norm(follow(before, now, then, -shift_px) - corners, axis=2) < 0.7
-    return corners[kept], then[kept]
+    def _moved(self, link: Link) -> float:
+        """How far the picture has moved since the latest frame, in image widths."""
+        before = np.eye(3) if self._latest.to_keyframe is None else self._latest.to_keyframe
+        return float(np.abs(transform(link.to_earlier, _PROBES) - transform(before, _PROBES)).mean())
+
+    def _least_flown(self, coasted: Motion, width_m: float, interval_s: float) -> float:
+        """Since then, by an aircraft that could not stop between two frames."""
+        velocity = self.velocity(coasted)
+        speed = 0.0 if velocity is None else min(math.hypot(*velocity), self._picture_speed)
+        can_stop = speed * width_m < _SLOW_MPS + _BRAKING_MPS2 * interval_s
+        return 0.0 if can_stop else 0.2 * speed * (coasted.shot.time_s - self._latest.shot.time_s)
+
+    def _link(self, coasted: Motion) -> tuple[Link | None, bool]:
+        """The link to the keyframe if it can be trusted, and whether the two seem to share ground at all."""
+        key, shot, expected = self.keyframe, coasted.shot, coasted.step
+        lie, shifts = self._best_turn(coasted)
+        if shifts is None:
+            return None, False
+        apart = np.linalg.norm(shifts.places - expected.lie[CENTRE], axis=1)
+        if len(places := shifts.places[apart < coasting.GATE_SIGMAS * expected.sigma + 4 * PIXEL]) != 1:
+            return None, True  # no aircraft moves so, or the ground repeats within what it could have flown
+        lie[CENTRE] = places[0]
+        rough = np.linalg.inv(key.frame_to_patch) @ homography_of(lie) @ coasted.frame_to_patch
+        change = coasting.tilt_change(key.shot, shot, math.hypot(*places[0]))
+        focals = key.shot.hints.likely_focal, shot.hints.likely_focal
+        return link_of(key.shot.detail.follow_into(shot.detail, rough), lie, key.tilt, change, focals), True
+
+    def _best_turn(self, coasted: Motion) -> tuple[np.ndarray, Shifts | None]:
+        """The scale and turn, as a lie, at which the frame correlates best with the keyframe."""
+        sigma_deg, tried = math.degrees(math.sqrt(coasted.step.covariance[HEADING, HEADING])), []
+        for turn_deg in (one for one in _TURNS_DEG if abs(one) <= 3 * sigma_deg):
+            lie = coasted.step.lie * (0, 0, 1, 1) + (0, 0, 0, math.radians(turn_deg))
+            drawn = coasted.shot.detail.spectrum(homography_of(lie) @ coasted.frame_to_patch)
+            tried.append((lie, shifts := shifts_between(self.keyframe.spectrum, drawn)))
+            if shifts and shifts.score > _UNMISTAKABLE_SCORE:
+                break
+        return max(tried, key=lambda pair: pair[1].score if pair[1] else 0)

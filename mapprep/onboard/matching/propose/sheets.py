@@ -1,0 +1,113 @@
+"""The map's descriptors, cut into sheets and transformed, ready to be correlated with frames."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, product
+
+import cv2
+import numpy as np
+from cachetools import LRUCache
+
+from ...errors import DamagedMapError
+from ...store.descriptors.gradients import CELL_PX
+from ...store.grid import Window
+from ...store.reference import ReferenceLevel
+from ...store.salvage import SalvagedLevel
+from ..correlation import SheetSpectrum
+from ..descriptors import Describer
+from ..hints import Circle
+
+WHOLE_CELLS = 250_000  # a larger area is searched a sheet at a time, so memory does not grow with it
+_SHEET_CELLS = 320
+_CACHE_BYTES = 128 * 2**20
+_NOISE_WINDOW_CELLS = 65
+_LEAST_OVERLAP = 0.3
+
+
+@dataclass(frozen=True)
+class Sheet:
+    spectrum: SheetSpectrum
+    has_imagery: np.ndarray  # (h, w) bool: under enough of a frame centred there
+    energy: np.ndarray  # (h, w): the descriptors' mean square under it
+
+    def deviation(self, correlations: np.ndarray) -> np.ndarray:
+        """(h, w): of these (n, h, w) by chance. It grows with the detail under the frame."""
+        power = np.einsum("nij,nij->ij", correlations, correlations) / len(correlations)
+        variance = cv2.blur(power / self.energy, (_NOISE_WINDOW_CELLS, _NOISE_WINDOW_CELLS)) * self.energy
+        return np.sqrt(np.maximum(variance, 0) + 1e-12)
+
+
+@dataclass(frozen=True)
+class Reading:
+    sheet: Sheet | None  # None where there is no imagery
+    damage: DamagedMapError | None
+
+    @property
+    def size_bytes(self) -> int:
+        return self.sheet.spectrum.blocks.nbytes if self.sheet else 2**16
+
+
+class Sheets:
+    """A sheet is a window of the cell corners at which an image's centre may lie, for one template side."""
+
+    def __init__(self, levels: Sequence[ReferenceLevel], describer: Describer) -> None:
+        self._levels, self._describer = levels, describer
+        self._readings: LRUCache = LRUCache(_CACHE_BYTES, lambda reading: reading.size_bytes)
+        self.gsds_m = [level.grid.gsd_m for level in levels]
+        mapped = SalvagedLevel(levels[-1]).read_mask(levels[-1].grid.window)
+        self.mapped_m2 = (np.count_nonzero(mapped) or mapped.size) * self.gsds_m[-1] ** 2
+
+    def windows(self, level: int, side: int, area: Circle | None) -> Iterator[Window]:
+        cells = self._levels[level].grid.coarser(CELL_PX)
+        wanted: Window | None = cells.window
+        if area:
+            # Never less than the noise is measured over; snapped, so that the next frame finds it cached.
+            radius = max(area.radius_m / cells.gsd_m, _NOISE_WINDOW_CELLS / 2)
+            centre = np.array(area.centre_m[::-1]) / cells.gsd_m
+            first, last = np.floor((centre - radius) / side) * side, np.ceil((centre + radius) / side) * side
+            wanted = cells.window.intersection(Window(*map(int, first), *map(int, last - first)))
+        if wanted and wanted.height * wanted.width <= WHOLE_CELLS:
+            yield wanted
+        elif wanted:
+            for (row, height), (col, width) in product(_split(wanted.height), _split(wanted.width)):
+                yield Window(wanted.row + row, wanted.col + col, height, width)
+
+    def reading(self, level: int, side: int, centres: Window, of_sheets: int = 1) -> Reading:
+        """Sheets that do not all fit are not kept: each would be dropped before it was wanted again."""
+        if (reading := self._readings.get(key := (level, side, centres))) is None:
+            salvaged = SalvagedLevel(self._levels[level])
+            sheet = self._read(salvaged, side, centres)
+            reading = Reading(sheet, salvaged.damage and salvaged.damage.with_traceback(None))
+            if reading.size_bytes <= _CACHE_BYTES / of_sheets:
+                self._readings[key] = reading
+        return reading
+
+    def _read(self, level: SalvagedLevel, side: int, centres: Window) -> Sheet | None:
+        if not level.read_mask(centres.padded(side // 4).scaled(CELL_PX)).any():
+            return None
+        features = self._describer.coarse_map(level, centres.padded(side // 2))
+        frame_size = side * 2 // 3, side * 2 // 3
+        overlap = cv2.blur(features.valid.astype(np.float32), frame_size)
+        energy = cv2.blur(features.energy, frame_size)
+        inner = centres.slices_in(centres.padded(side // 2))
+        return Sheet(
+            SheetSpectrum.of(features.values, side),
+            overlap[inner] >= _LEAST_OVERLAP,
+            energy[inner] + 1e-3 * energy.mean() + 1e-9,
+        )
+
+
+def inside(area: Circle | None, centres: Window, cell_m: float) -> np.ndarray | bool:
+    if area is None:
+        return True
+    rows, cols = np.ogrid[
+        centres.row : centres.row + centres.height, centres.col : centres.col + centres.width
+    ]
+    return np.hypot(cols * cell_m - area.centre_m[0], rows * cell_m - area.centre_m[1]) <= area.radius_m
+
+
+def _split(length: int) -> list[tuple[int, int]]:
+    """Starts and lengths of equal parts: a sliver would be too small to measure noise on."""
+    edges = np.linspace(0, length, math.ceil(length / _SHEET_CELLS) + 1).astype(int).tolist()
+    return [(start, end - start) for start, end in pairwise(edges)]

@@ -1,0 +1,206 @@
+"""Where the frame may lie: a sum of Gaussians over place, scale and heading, beside "none of these".
+
+This is a filter of many hypotheses. Evidence arrives as a likelihood ratio against chance, in the form of a
+floor and some peaks. Each hypothesis then either has missed every peak or has met one, and each peak may also
+be the first sign of a place that no hypothesis had.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from .patch import CENTRE, HEADING, LOG_WIDTH, SHAPE, Step, composed, homography_of, wrapped
+
+_MOST_HYPOTHESES = 1500
+_LEAST_CHANCE = 1e-9
+_GATE_SIGMAS = 4.0
+_VAGUE_M = 1e5
+_SAME_PLACE_WIDTHS = 0.2
+_WANDER_WIDTHS = 0.02  # for each width flown: maps are warped, and relief leans; see `benchmarks.filter_fit`
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    mean: np.ndarray
+    covariance: np.ndarray
+
+    def with_second_look(self, other: "Gaussian") -> "Gaussian":
+        """Two views of the same ground share their errors, so each counts half: covariance intersection."""
+        gain = self.covariance @ np.linalg.inv(self.covariance + other.covariance)
+        return Gaussian(self.mean + gain @ (other.mean - self.mean), 2 * gain @ other.covariance)
+
+
+@dataclass(frozen=True)
+class Estimate(Gaussian):
+    """Of a frame's lie on the map's plane."""
+
+    chance: float = 1.0
+    sightings: int = 0  # the frames whose evidence it has met
+
+    @property
+    def width_m(self) -> float:
+        return math.exp(self.mean[LOG_WIDTH])
+
+    @property
+    def sigma_m(self) -> float:
+        """Of the image's centre, on the worse axis."""
+        return math.sqrt(np.linalg.eigvalsh(self.covariance[CENTRE, CENTRE])[-1])
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    lies: np.ndarray  # (n, 4): its peaks, the strongest first
+    covariances: np.ndarray  # (n, 4, 4)
+    masses_m2: np.ndarray  # (n,): each one's integral over the ground
+    floor: Callable[[np.ndarray], np.ndarray]  # at (k, 2) places; one where the map was not looked at
+    newborn: Gaussian  # the scale and heading of a place that no hypothesis had
+    newborn_per_m2: float  # the chance that it is here, if none of the hypotheses holds
+    pays_for_shape: bool = (
+        True  # a hypothesis gains only for those of its scales and headings that a peak spans
+    )
+
+
+@dataclass(frozen=True)
+class Belief:
+    chances: np.ndarray  # (k,); with `lost` they sum to one
+    means: np.ndarray  # (k, 4)
+    covariances: np.ndarray  # (k, 4, 4)
+    sightings: np.ndarray  # (k,)
+    is_heir: np.ndarray  # (k,): descended from a place that was confirmed
+    lost: float  # the chance of any other place, on the map or off it
+
+    @classmethod
+    def nowhere(cls) -> "Belief":
+        return cls(
+            np.zeros(0), np.zeros((0, 4)), np.zeros((0, 4, 4)), np.zeros(0, int), np.zeros(0, bool), 1.0
+        )
+
+    @classmethod
+    def of(cls, place: Estimate, is_heir: bool = False) -> "Belief":
+        one = [
+            np.array([value])
+            for value in (place.chance, place.mean, place.covariance, place.sightings, is_heir)
+        ]
+        return cls(one[0], one[1], one[2], one[3], one[4], 1 - place.chance)
+
+    def moved(self, step: Step) -> "Belief":
+        means, count = composed(self.means, step.lie), len(self.means)
+        east, south = (means - self.means)[:, CENTRE].T
+        by_lie, by_step = np.tile(np.eye(4), (2, count, 1, 1))
+        by_lie[:, CENTRE, SHAPE] = np.array([[east, -south], [south, east]]).transpose(2, 0, 1)
+        by_step[:, CENTRE, CENTRE] = homography_of(self.means)[:, :2, :2]
+        wander = np.diag([1, 1, 0, 0]) * _WANDER_WIDTHS**2 * step.length
+        covariances = (
+            by_lie @ self.covariances @ by_lie.mT + by_step @ (step.covariance + wander) @ by_step.mT
+        )
+        # With a vague heading the possible places lie on an arc, not on its tangent.
+        arcs = (east**2 + south**2) * np.minimum(self.covariances[:, HEADING, HEADING] ** 2, 1)
+        covariances += arcs[:, None, None] * np.diag([1, 1, 0, 0])
+        return replace(self, means=means, covariances=covariances).doubted(step.cut_chance)
+
+    def doubted(self, chance: float) -> "Belief":
+        """With that chance that every hypothesis has just become false."""
+        return replace(self, chances=self.chances * (1 - chance), lost=self.lost + chance * (1 - self.lost))
+
+    def weighed(self, likelihood: Likelihood) -> "Belief":
+        missed = replace(self, chances=self.chances * likelihood.floor(self.means[:, CENTRE]))
+        both = [missed, self._met(likelihood)] if len(likelihood.lies) else [missed]
+        chances, means, covariances, sightings, is_heir = (
+            np.concatenate(parts) for parts in zip(*(one._arrays for one in both), strict=True)
+        )
+        chances /= (total := chances.sum() + self.lost)
+        # A carried position must outlast any run of ground that does not match.
+        ranks = chances / np.where(is_heir, chances[is_heir].sum() + 1e-300, 1)
+        kept = np.argsort(-ranks)[: min(_MOST_HYPOTHESES, np.count_nonzero(ranks > _LEAST_CHANCE))]
+        lost = self.lost / total + np.delete(chances, kept).sum()
+        return Belief(chances[kept], means[kept], covariances[kept], sightings[kept], is_heir[kept], lost)
+
+    @property
+    def near_leader(self) -> np.ndarray:
+        """(k,) bool: the hypotheses that are one place with the likeliest."""
+        if not len(self.chances):
+            return self.is_heir
+        best = self.means[self.chances.argmax()]
+        apart = wrapped(self.means - best) / (math.exp(best[LOG_WIDTH]), math.exp(best[LOG_WIDTH]), 2, 2)
+        spreads_m2 = self.covariances[:, 0, 0] + self.covariances[:, 1, 1]
+        widest_m2 = max(
+            spreads_m2[self.chances.argmax()], 2 * (_SAME_PLACE_WIDTHS * math.exp(best[LOG_WIDTH])) ** 2
+        )
+        return (np.linalg.norm(apart, axis=1) < _SAME_PLACE_WIDTHS) & (spreads_m2 <= widest_m2)
+
+    def estimate(self, chosen: np.ndarray) -> Estimate | None:
+        """The mean and spread of these hypotheses together."""
+        if not (chance := float(self.chances[chosen].sum())) > 0:
+            return None
+        chances, means, covariances, sightings, is_heir = (values[chosen] for values in self._arrays)
+        if len(chances) == 1:  # as all through a clear flight
+            return Estimate(means[0], covariances[0], chance, int(sightings[0]))
+        one = _merged(chances, means, covariances, sightings, is_heir, np.zeros(len(chances), int))
+        return Estimate(one.means[0], one.covariances[0], chance, int(one.sightings[0]))
+
+    @property
+    def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        return self.chances, self.means, self.covariances, self.sightings, self.is_heir
+
+    def _met(self, likelihood: Likelihood) -> "Belief":
+        """One hypothesis for each peak, from all that could have met it. Their chances are not normalized."""
+        newborn = np.diag([_VAGUE_M**2] * 2 + [0.0] * 2)
+        newborn[SHAPE, SHAPE] = likelihood.newborn.covariance
+        odds = self.lost * likelihood.newborn_per_m2 * math.tau * _VAGUE_M**2
+        middle = np.append(likelihood.lies[:, CENTRE].mean(axis=0), likelihood.newborn.mean)
+        chances, means, covariances, sightings, is_heir = (
+            np.append(values, [value], axis=0)
+            for values, value in zip(self._arrays, (odds, middle, newborn, 0, False), strict=True)
+        )
+        widest_m2 = likelihood.covariances[:, [0, 1], [0, 1]].max()
+        gates_m = _GATE_SIGMAS * np.sqrt(covariances[:, [0, 1], [0, 1]].max(axis=1) + widest_m2)
+        near = KDTree(likelihood.lies[:, CENTRE]).query_ball_point(means[:, CENTRE], gates_m)
+        parent, peak = np.repeat(np.arange(len(near)), list(map(len, near))), np.fromiter(chain(*near), int)
+
+        before, misses = covariances[parent], wrapped(likelihood.lies[peak] - means[parent])
+        spreads = before + likelihood.covariances[peak]
+        precisions = np.linalg.inv(spreads)
+        pulls = precisions @ misses[..., None]
+        areas_m2 = math.tau * np.sqrt(np.linalg.det(spreads[:, CENTRE, CENTRE]))
+        ratios = likelihood.masses_m2[peak] / areas_m2 * np.exp(-(misses * pulls[..., 0]).sum(axis=1) / 2)
+        if likelihood.pays_for_shape:
+            own, both = (
+                np.linalg.det(one[:, SHAPE, SHAPE]) for one in (likelihood.covariances[peak], spreads)
+            )
+            ratios *= np.sqrt(own / both)
+        after = before @ precisions @ likelihood.covariances[peak]  # free of the cancelling of a difference
+        return _merged(
+            chances[parent] * ratios + 1e-300,
+            means[parent] + (before @ pulls)[..., 0],
+            (after + after.mT) / 2,
+            sightings[parent] + 1,
+            is_heir[parent],
+            peak,
+        )
+
+
+def _merged(
+    chances: np.ndarray,
+    means: np.ndarray,
+    covariances: np.ndarray,
+    sightings: np.ndarray,
+    is_heir: np.ndarray,
+    groups: np.ndarray,
+) -> Belief:
+    """Each group as one Gaussian of the same mean and spread, with the history of its likeliest member."""
+    order = np.lexsort((-chances, groups))
+    starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
+    best, sizes = order[starts], np.diff(starts, append=len(order))
+    totals = np.add.reduceat(chances[order], starts)
+    shares = chances[order] / totals.repeat(sizes)
+    apart = wrapped(means[order] - means[best].repeat(sizes, axis=0))
+    shifts = np.add.reduceat(shares[:, None] * apart, starts)
+    apart -= shifts.repeat(sizes, axis=0)
+    spreads = np.add.reduceat(
+        shares[:, None, None] * (covariances[order] + apart[:, None] * apart[..., None]), starts
+    )
+    return Belief(totals, means[best] + shifts, spreads, sightings[best], is_heir[best], 0.0)

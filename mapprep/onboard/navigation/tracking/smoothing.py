@@ -1,0 +1,74 @@
+"""A recording's later frames place its earlier ones: the filter is run again, backwards."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from .belief import Belief, Likelihood
+from .likelihoods import floor_everywhere
+from .patch import Step
+from .reporting import Moment
+from .standing import Standing, advanced, standing_of, weighed
+
+_KEPT_PEAKS = 1000
+_REUSED = 2.0  # a confirmed place owes something to the evidence that is weighed again, so it is widened
+
+
+@dataclass(frozen=True)
+class _Note:
+    number: int
+    moment: Moment
+    standing: Standing | None
+
+
+@dataclass
+class _Keyframe:
+    step: Step | None  # from the one before, in the same flight
+    likelihood: Likelihood | None = None
+    notes: list[_Note] = field(default_factory=list)
+
+
+class History:
+    """What a tracker has seen, without the pictures."""
+
+    def __init__(self) -> None:
+        self._keyframes: list[_Keyframe] = []
+        self.frames = 0
+
+    def begin(self) -> None:
+        self._keyframes.append(_Keyframe(None))
+
+    def move(self, step: Step) -> None:
+        self._keyframes.append(_Keyframe(step))
+
+    def weigh(self, likelihood: Likelihood) -> None:
+        """Without its masks, and all but its strongest peaks: an hour's would not fit in memory."""
+        peaks = likelihood.lies, likelihood.covariances, likelihood.masses_m2
+        lies, covariances, masses_m2 = (values[:_KEPT_PEAKS].copy() for values in peaks)
+        kept = replace(likelihood, lies=lies, covariances=covariances, masses_m2=masses_m2)
+        self._keyframes[-1].likelihood = replace(kept, floor=floor_everywhere)
+
+    def note(self, moment: Moment | None, standing: Standing | None) -> None:
+        """`moment` is None for a frame that may not belong with its keyframe."""
+        if moment:
+            self._keyframes[-1].notes.append(_Note(self.frames, moment, standing))
+        self.frames += 1
+
+    def in_hindsight(self) -> Iterator[tuple[int, Moment, Standing, float]]:
+        """The frames that later ones place: each one's number, and the time to a confirmed frame."""
+        belief, confirmed_s = Belief.nowhere(), 0.0
+        for keyframe in reversed(self._keyframes):
+            if known := next(
+                (one for one in keyframe.notes if one.standing and one.standing.is_confirmed), None
+            ):
+                assert known.standing
+                place, confirmed_s = known.standing.place, known.moment.time_s
+                place = replace(place, covariance=_REUSED * place.covariance, chance=1.0)
+                belief = Belief.of(place, is_heir=True).moved(known.moment.step.reversed())
+            elif keyframe.likelihood and belief.is_heir.any():
+                belief = weighed(belief, keyframe.likelihood)
+            for note in keyframe.notes:
+                if note.standing and note.standing.is_confirmed:
+                    continue
+                if standing := standing_of(advanced(belief, note.moment.step)):
+                    yield note.number, note.moment, standing, abs(confirmed_s - note.moment.time_s)
+            belief = advanced(belief, keyframe.step.reversed()) if keyframe.step else Belief.nowhere()
