@@ -91,11 +91,13 @@ class Aligner:
         self, picture: Picture, frame_to_plane: np.ndarray, flatten: PlaneMapping | None
     ) -> tuple[Window, PatchScores | None]:
         window = picture.window(frame_to_plane, self.gsd_m)
-        view = picture.render(frame_to_plane, self.gsd_m, window, flatten)
-        ground, frame = together(
-            lambda: self._ground(window.padded(SEARCH_RADIUS_CELLS * FINE_CELL_PX)),
-            lambda: self._describer.fine_frame(view),
-        )
+
+        def described() -> tuple[View, Features]:
+            view = picture.render(frame_to_plane, self.gsd_m, window, flatten)
+            return view, self._describer.fine_frame(view)
+
+        around = window.padded(SEARCH_RADIUS_CELLS * FINE_CELL_PX)
+        ground, (view, frame) = together(lambda: self._ground(around), described)
         small = np.count_nonzero(view.valid) < 40 * (_PATCH_CELLS * FINE_CELL_PX * self._zoom) ** 2
         side = (_SMALL_PATCH_CELLS if small else _PATCH_CELLS) * self._zoom
         return window, score_patches(frame, ground, side)

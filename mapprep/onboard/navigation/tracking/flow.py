@@ -64,8 +64,8 @@ class Detail:
         drawn = cv2.warpPerspective(other._pixels, warp, self._pixels.shape[::-1], borderValue=(128,))
         to_frame = np.linalg.inv(self._to_pixels)
         to_other = np.linalg.inv(to_self) @ to_frame
-        is_shared = np.abs(transform(to_other, self._corners)) < np.array([1, other.aspect]) / 2 - 6 * PIXEL
-        if not len(corners := self._corners[is_shared.all(axis=1)]):
+        is_shared = np.abs(transform(to_other, self.corners)) < np.array([1, other.aspect]) / 2 - 6 * PIXEL
+        if not len(corners := self.corners[is_shared.all(axis=1)]):
             return corners, corners
         found = _flow(self._pixels, drawn, corners)
         kept = np.linalg.norm(_flow(drawn, self._pixels, found) - corners, axis=1) < _ROUND_TRIP_PX
@@ -76,7 +76,7 @@ class Detail:
         return cv2.GaussianBlur(self._pixels - np.float32(128), (0, 0), 0.8)
 
     @cached_property
-    def _corners(self) -> np.ndarray:
+    def corners(self) -> np.ndarray:
         corners = cv2.goodFeaturesToTrack(self._pixels, _CORNERS, 0.005, 12)
         return np.empty((0, 2), np.float32) if corners is None else corners[:, 0]
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...matching.geometry import transform
+from ...matching.threads import together
 from . import coasting
 from .belief import Gaussian
 from .flow import PIXEL, Shifts, shifts_between
@@ -111,7 +112,7 @@ class Odometer:
     def _link(self, coasted: Motion) -> tuple[Link | None, bool]:
         """The link to the keyframe if it can be trusted, and whether the two seem to share ground at all."""
         key, shot, expected = self.keyframe, coasted.shot, coasted.step
-        lie, shifts = self._best_turn(coasted)
+        (lie, shifts), _ = together(lambda: self._best_turn(coasted), lambda: key.shot.detail.corners)
         if shifts is None:
             return None, False
         apart = np.linalg.norm(shifts.places - expected.lie[CENTRE], axis=1)
