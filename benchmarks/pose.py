@@ -1,6 +1,6 @@
 """Whether `sigma_m` is honest when the ground is not level or a hint is wrong, on a map without terrain.
 
-    python -m benchmarks.pose [--frames 2000] [--seed 3]
+    python -m benchmarks.pose [--frames 2000] [--seed 4]
 
 Frame n of a seed is always the same picture. The pose's priors were fitted on seeds 0 to 2, and sigma's reach
 on seeds 0 to 3, so another seed is a fairer test.
@@ -165,7 +165,7 @@ def report(trials: Sequence[Trial]) -> Iterator[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=2000)
-    parser.add_argument("--seed", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=4)
     options = parser.parse_args()
     print(*report(list(run_trials(options.seed, range(options.frames)))), sep="\n")
 

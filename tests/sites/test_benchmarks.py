@@ -2,12 +2,15 @@
 
 import pytest
 
+from benchmarks import tracking
+from benchmarks.low_flights import at_night, land
 from benchmarks.off_map import twin_trial
 from benchmarks.pose import CLASSES, Tally, run_trials
 from benchmarks.towns import built_map
 from benchmarks.twins import twins_map
-from mapprep import Locator, NoFix
+from mapprep import Locator, Navigator, NoFix
 from mapprep.onboard.matching.decide import Refusal
+from mapprep.onboard.navigation.tracking import errands
 
 pytestmark = pytest.mark.usefixtures("shared_data")
 
@@ -28,3 +31,12 @@ def test_a_faint_twin_is_refused_though_its_mirror_image_is_fainter_still(number
     shot = twin_trial(number)
     with built_map("twins", twins_map()) as stored:
         assert Locator(stored).locate(shot.grey, shot.hints) == NoFix(Refusal.TWIN)
+
+
+@pytest.mark.parametrize("number", [1001, 1013])
+def test_smoothing_does_not_slide_along_a_road_with_a_small_sigma(number, monkeypatch):
+    monkeypatch.setattr(errands, "_FIRST_WAIT_S", 1e9)  # doubting the hints takes seconds, and finds nothing
+    with built_map(tracking.MAP_NAME, land(0)) as stored:
+        causal, smoothed = tracking.fly(Navigator(stored), tracking.plan_of(number), at_night(0))
+    assert smoothed.is_fix.sum() > causal.is_fix.sum() > 0
+    assert smoothed.wrong == 0

@@ -97,7 +97,8 @@ class Aligner:
             return view, self._describer.fine_frame(view)
 
         around = window.padded(SEARCH_RADIUS_CELLS * FINE_CELL_PX)
-        ground, (view, frame) = together(lambda: self._ground(around), described)
+        ground, drawn = together(lambda: self._ground(around), described)
+        view, frame = drawn
         small = np.count_nonzero(view.valid) < 40 * (_PATCH_CELLS * FINE_CELL_PX * self._zoom) ** 2
         side = (_SMALL_PATCH_CELLS if small else _PATCH_CELLS) * self._zoom
         return window, score_patches(frame, ground, side)

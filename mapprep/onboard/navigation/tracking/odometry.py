@@ -112,7 +112,8 @@ class Odometer:
     def _link(self, coasted: Motion) -> tuple[Link | None, bool]:
         """The link to the keyframe if it can be trusted, and whether the two seem to share ground at all."""
         key, shot, expected = self.keyframe, coasted.shot, coasted.step
-        (lie, shifts), _ = together(lambda: self._best_turn(coasted), lambda: key.shot.detail.corners)
+        best, _ = together(lambda: self._best_turn(coasted), lambda: key.shot.detail.corners)
+        lie, shifts = best
         if shifts is None:
             return None, False
         apart = np.linalg.norm(shifts.places - expected.lie[CENTRE], axis=1)

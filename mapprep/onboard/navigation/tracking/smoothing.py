@@ -55,7 +55,8 @@ class History:
 
     def in_hindsight(self) -> Iterator[tuple[int, Moment, Standing, float]]:
         """The frames that later ones place: each one's number, and the time to a confirmed frame."""
-        belief, confirmed_s = Belief.nowhere(), 0.0
+        belief = by_motion = Belief.nowhere()
+        confirmed_s = 0.0
         for keyframe in reversed(self._keyframes):
             if known := next(
                 (one for one in keyframe.notes if one.standing and one.standing.is_confirmed), None
@@ -63,12 +64,20 @@ class History:
                 assert known.standing
                 place, confirmed_s = known.standing.place, known.moment.time_s
                 place = replace(place, covariance=_REUSED * place.covariance, chance=1.0)
-                belief = Belief.of(place, is_heir=True).moved(known.moment.step.reversed())
+                belief = by_motion = Belief.of(place, is_heir=True).moved(known.moment.step.reversed())
             elif keyframe.likelihood and belief.is_heir.any():
                 belief = weighed(belief, keyframe.likelihood)
             for note in keyframe.notes:
                 if note.standing and note.standing.is_confirmed:
                     continue
                 if standing := standing_of(advanced(belief, note.moment.step)):
-                    yield note.number, note.moment, standing, abs(confirmed_s - note.moment.time_s)
-            belief = advanced(belief, keyframe.step.reversed()) if keyframe.step else Belief.nowhere()
+                    # These peaks chose the confirmed place, so they may steer from it but not narrow it.
+                    [covariance] = by_motion.moved(note.moment.step).covariances
+                    place = replace(standing.place, covariance=covariance + standing.place.covariance)
+                    age_s = abs(confirmed_s - note.moment.time_s)
+                    yield note.number, note.moment, replace(standing, place=place), age_s
+            if keyframe.step:
+                back = keyframe.step.reversed()
+                belief, by_motion = advanced(belief, back), by_motion.moved(back)
+            else:
+                belief = by_motion = Belief.nowhere()
