@@ -70,12 +70,11 @@ class Matcher:
     def __init__(self, reference: ReferenceMap, method: Method = "dense", policy: Policy = POLICY) -> None:
         self.policy = policy
         self._levels = reference.levels
-        self._gsds_m = [level.grid.gsd_m for level in reference.levels]
         self._describer = Describer(reference)
         self.measurer = Measurer(reference, self._describer)
         sheets = Sheets(reference.levels, self._describer)
         self.dense, self.sweep = CoarseSearch(sheets, self._describer), Sweep(sheets, self._describer)
-        self._mapped_m2 = sheets.mapped_m2
+        self._gsds_m, self._mapped_m2 = sheets.gsds_m, sheets.mapped_m2
         self._shortlist = ShortlistSearch(self.dense)
         self._search: Search = (
             self.dense if method == "dense" else KeypointSearch(reference, method == "fim-jff")

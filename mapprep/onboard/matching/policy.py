@@ -36,7 +36,7 @@ class Policy:
     holds_log_odds: float = -6.5  # below every twin's: the match plainly holds across the frame
     twin_log_odds: float = 3.0  # above those of 99 % of true places
     symmetric_share: float = 0.8  # of a place's strength: a mirror image reaches it only on built things
-    half_turn_share: float = 0.35  # built twins have 0.45 to 0.85, and other ground under 0.25
+    half_turn_share: float = 0.35  # most built twins have over 0.45; the real sites' places, 0.25 at most
 
     # The pose.
     most_sigma_widths: float = 0.2  # chosen: a vaguer position is of no use

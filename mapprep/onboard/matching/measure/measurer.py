@@ -8,7 +8,7 @@ import numpy as np
 from ...store.reference import ReferenceMap
 from ..descriptors import Describer
 from ..fitting import Matches
-from ..geometry import camera_over_level, footprint, ground_width_m
+from ..geometry import camera_over_level, ground_width_m
 from ..hints import PlaneHints
 from ..pose.mixture import Pose, solve_pose
 from ..propose.candidates import Candidate
@@ -35,10 +35,6 @@ class Measurement:
     @property
     def picture(self) -> Picture:
         return self.candidate.picture
-
-    @property
-    def outline_m(self) -> np.ndarray:
-        return footprint(self.alignment.frame_to_plane, self.picture.aspect)
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,9 @@ class Planner:
                 and self._matcher.area_m2(area) < _SMALL_MAP_M2
             )
             strip = (
-                self._strip(picture, motion, key_lie, share, shape) if _is_narrow(shape) or can_fan else None
+                self._strip(picture, motion, key_lie, outline, share, shape)
+                if _is_narrow(shape) or can_fan
+                else None
             )
             self._coverage.add(outline)
         anywhere = doubts_hints and (not known or self._matcher.area_m2(None) < _SMALL_MAP_M2)
@@ -130,10 +132,16 @@ class Planner:
         return is_time
 
     def _strip(
-        self, picture: Picture, motion: Motion, key_lie: np.ndarray, share: float, shape: Gaussian
+        self,
+        picture: Picture,
+        motion: Motion,
+        key_lie: np.ndarray,
+        outline: np.ndarray,
+        share: float,
+        shape: Gaussian,
     ) -> Strip:
         to_patch = np.linalg.inv(homography_of(composed(key_lie, motion.step.lie)))
-        seen = [transform(to_patch, one) for one in self._coverage.touching(_outline(motion, key_lie))]
+        seen = [transform(to_patch, one) for one in self._coverage.touching(outline)]
 
         def swath(drawn: Gaussian, has_detail: bool) -> Swath:
             to_ground, (scale_sigma, turn_sigma) = (
