@@ -77,4 +77,7 @@ class Stem(nn.Module):
         self.filters = conv(16 if colour else 8, width)
 
     def forward(self, picture: Tensor) -> Tensor:
-        return self.filters(channels_last(functional.pixel_unshuffle(contrast_bands(picture), 2))).abs()
+        # The filters take 2 x 2 blocks of pixels as channels. Unfolded, they spare the picture that shuffle.
+        filters = functional.pixel_shuffle(self.filters.weight, 2)
+        cells = functional.conv2d(channels_last(contrast_bands(picture)), filters, self.filters.bias, 2, 2)
+        return functional.leaky_relu(cells, -1.0)  # the magnitude, in a form that ONNX Runtime fuses
