@@ -1,7 +1,7 @@
 """Made-up low flights with exact truth, over real ground from MAPPREP_DATA's training imagery.
 
-The night is an imitation: the map's own detail is drowned in that of other ground, until one frame is
-about as weak as a real night frame.
+The night is an imitation: the map's own detail is inverted in places and drowned in that of other ground,
+until one frame is about as weak as a real night frame.
 """
 
 import math
@@ -17,6 +17,7 @@ from scipy.ndimage import gaussian_filter1d
 from benchmarks.real_sites import DATA, Shot
 from mapprep import Hints, PositionPrior
 from mapprep.synthetic import Camera, Ground, ground_points
+from mapprep.synthetic.noise import smooth_noise
 from mapprep.training.data.pictures import read_picture
 
 SIDE_M = 1700  # of a map, at 1 m
@@ -26,6 +27,7 @@ SPEED_MPS, HFOV_DEG = 10.0, 45.0
 
 _ROAD_SOUTH_M = 420
 _OTHER_DETAIL = 1.7  # times the map's own
+_DARK_IS_WARM = 0.35  # in standard deviations: so it is on nearly two thirds of the ground
 
 
 def _quarter(folder: str, number: int) -> np.ndarray:
@@ -60,7 +62,8 @@ def _detail(rgb: np.ndarray) -> np.ndarray:
 def at_night(number: int, mirrored: bool = False) -> Ground:
     others = _detail(land(3).rgb[_ROAD_SOUTH_M + 60 :]), _detail(land(4).rgb[_ROAD_SOUTH_M + 60 :])
     other = sum(np.rot90(np.vstack([one, one[::-1, ::-1]])[:SIDE_M], n + 1) for n, one in enumerate(others))
-    heat = 128 + 16 * (_OTHER_DETAIL / math.sqrt(2) * other - _detail(land(number).rgb))
+    signs = np.tanh(3 * (smooth_noise(np.random.default_rng(number), other.shape, 25) + _DARK_IS_WARM))
+    heat = 128 + 16 * (_OTHER_DETAIL / math.sqrt(2) * other - signs * _detail(land(number).rgb))
     heat = heat.clip(0, 255).astype(np.uint8)[:, :: -1 if mirrored else 1]
     return replace(land(0), rgb=np.dstack([heat] * 3))
 

@@ -1,18 +1,21 @@
 """The filter's arithmetic, on cases small enough to work out by hand."""
 
 import math
+from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
 import pytest
 from pytest import approx
 
+from mapprep.onboard.matching.policy import POLICY
 from mapprep.onboard.matching.propose.sweep import ScoreSurface
-from mapprep.onboard.navigation.tracking.belief import Belief, Estimate, Gaussian, Likelihood
+from mapprep.onboard.navigation.tracking import standing
+from mapprep.onboard.navigation.tracking.belief import ANY_POLARITY, Belief, Estimate, Gaussian, Likelihood
 from mapprep.onboard.navigation.tracking.coverage import Coverage
 from mapprep.onboard.navigation.tracking.likelihoods import Peaks, floor_everywhere
 from mapprep.onboard.navigation.tracking.patch import Step
-from mapprep.onboard.navigation.tracking.standing import advanced, standing_of, weighed
 from mapprep.onboard.store.grid import Window
 
 SHAPE = Gaussian(
@@ -21,15 +24,27 @@ SHAPE = Gaussian(
 ANY_SHAPE = Gaussian(SHAPE.mean, 1e4 * np.eye(2))
 AHEAD = Step(np.array([0, -1.0, 0, 0]), np.zeros((4, 4)))
 
+advanced, standing_of, weighed = (
+    partial(one, policy=POLICY) for one in (standing.advanced, standing.standing_of, standing.weighed)
+)
+
 
 def place(sigma_m=3.0, chance=0.5):
     return Estimate(np.append((200, 200), SHAPE.mean), np.diag([sigma_m, sigma_m, 0.05, 0.05]) ** 2, chance)
 
 
-def peaks_at(*places_m, mass_m2=5e3):
+def peaks_at(*places_m, mass_m2=5e3, polarity=ANY_POLARITY):
     lies = np.array([np.append(one, SHAPE.mean) for one in places_m]).reshape(-1, 4)
     covariances = np.tile(np.diag([16, 16, 1e4, 1e4]), (len(lies), 1, 1))
-    return Likelihood(lies, covariances, np.full(len(lies), mass_m2), floor_everywhere, SHAPE, 0.0)
+    return Likelihood(
+        lies,
+        covariances,
+        np.full(len(lies), mass_m2),
+        np.full(len(lies), polarity),
+        floor_everywhere,
+        SHAPE,
+        0.0,
+    )
 
 
 def likelihood_of(scores):
@@ -95,6 +110,25 @@ def test_a_place_is_carried_once_ground_stops_supporting_it_and_confirmed_again_
     for _ in range(3):
         belief = weighed(belief, peaks_at((800, 200)))
     assert standing_of(belief).is_confirmed
+
+
+def test_peaks_of_one_polarity_count_for_more_than_peaks_that_change_it():
+    def odds(*polarities):
+        belief = Belief.of(place())
+        for polarity in polarities:
+            belief = belief.weighed(peaks_at((200, 200), mass_m2=1e6, polarity=polarity))
+        return belief.chances.sum() / belief.lost
+
+    assert odds(-1) == approx(odds(ANY_POLARITY) / 3, rel=1e-3)
+    assert odds(-1, -1) == approx(odds(1, 1)) == approx(45 * odds(-1, 1), rel=2e-2)
+
+
+def test_three_sigma_reaches_an_unlikely_place_nearby():
+    belief = Belief.of(place(sigma_m=20, chance=1), is_heir=True)
+    both = replace(peaks_at((200, 200), (221, 200)), masses_m2=np.array([1e9, 2e7]))
+    belief = belief.weighed(both)
+    assert belief.estimate(belief.is_heir).sigma_m < 5
+    assert standing_of(belief).place.sigma_m == approx(20 / 3, rel=0.05)
 
 
 @pytest.mark.parametrize(("shift", "share"), [(0, 0), (0.25, 0.25), (2, 1)])

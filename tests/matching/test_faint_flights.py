@@ -9,7 +9,7 @@ import pytest
 
 import mapprep
 from mapprep import Carried, Fix, NoFix, PositionPrior
-from mapprep.onboard.navigation.tracking import Tracker, errands
+from mapprep.onboard.navigation.tracking import Tracker
 from mapprep.synthetic.noise import smooth_noise
 from tests.matching.flying import camera_at, error_m, hints_of, open_built, photo
 from tests.matching.test_tracking import assert_none_wrong
@@ -42,17 +42,15 @@ def night(ground):
     return as_ground(ground, texture(0, shape) + 0.9 * texture(1, shape) + 2 * texture(4, shape, (3, 2)))
 
 
-@pytest.fixture(autouse=True)
-def trusted_hints(monkeypatch):
-    monkeypatch.setattr(errands, "_FIRST_WAIT_S", 1e9)  # doubting them takes seconds, and finds nothing here
-
-
 def along(ground, east_m, height_m=HEIGHT_M, **angles):
     return [camera_at(ground, one, 200, height_m, heading_deg=90, **angles) for one in east_m]
 
 
 def flown(stored, seen, cameras, prior=None, **wrong):
-    tracker, said = Tracker(mapprep.Locator(stored)), {"heading_deg": 94, "height_m": 1.06 * HEIGHT_M} | wrong
+    tracker, said = (
+        Tracker(mapprep.Locator(stored), trust_hints=True),
+        {"heading_deg": 94, "height_m": 1.06 * HEIGHT_M} | wrong,
+    )
     return [
         tracker.update(photo(seen, camera), hints_of(camera, prior=None if n else prior, **said), float(n))
         for n, camera in enumerate(cameras)

@@ -37,7 +37,7 @@ def with_strength(found, peak):
 def test_a_score_surface_covers_the_map_and_peaks_at_the_place(locator, frame, inquiry):
     picture, _ = frame
     to_plane = inquiry.measurements[0].alignment.frame_to_plane
-    [surface] = locator.matcher.sweep.surfaces(
+    dark, surface, bright = locator.matcher.sweep.surfaces(
         Swath(picture, translation(*-centre_of(to_plane)) @ to_plane, 3, 0.05), None
     )
     assert np.multiply(surface.scores.shape[::-1], surface.cell_m) == pytest.approx(
@@ -47,6 +47,7 @@ def test_a_score_surface_covers_the_map_and_peaks_at_the_place(locator, frame, i
     place_m = centre_of(inquiry.measurements[0].alignment.frame_to_plane)
     assert np.multiply(peak[::-1], surface.cell_m) == pytest.approx(place_m, abs=surface.cell_m)
     assert surface.scores[:, :150].std() == pytest.approx(1, abs=0.4)
+    assert bright.scores[peak] > dark.scores[peak] + 3
 
 
 def test_a_wrong_place_is_measured_too_and_found_weak(locator, frame, inquiry):

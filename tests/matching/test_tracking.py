@@ -12,8 +12,9 @@ from mapprep.onboard.frames.frame import Frame, PositionPrior
 from mapprep.onboard.matching.decide import Refusal
 from mapprep.onboard.navigation.fix import Carried, Fix, NoFix
 from mapprep.onboard.navigation.fixes_table import LocatedFrame, fixes_row
-from mapprep.onboard.navigation.tracking import History, Tracker, scout
+from mapprep.onboard.navigation.tracking import History, Tracker, at_once, scout
 from mapprep.synthetic import generate_landscape
+from mapprep.synthetic.noise import smooth_noise
 from tests.matching.flying import camera_at, error_m, hints_of, open_built, photo, with_blank_strip
 
 SPEED_MPS = 15.0
@@ -56,6 +57,52 @@ def test_crosses_blank_ground_carried_and_recovers(ground, locator):
     assert all(isinstance(result, Carried) for result in middle)
     assert all(np.diff([result.sigma_m for result in middle]) > 0)
     assert isinstance(results[-1], Fix)
+    assert_none_wrong(results, cameras)
+
+
+def over_the_blank_strip(ground, locator, said_mps):
+    """Braking from 15 to 6 m/s where there is nothing to see."""
+    speeds_mps = np.clip(15 - 1.5 * (np.arange(32) - 19), 6, 15)
+    east_m = 340 + 0.5 * (np.cumsum(speeds_mps) - speeds_mps / 2)
+    cameras, tracker = (
+        [camera_at(ground, one, 200, 60, heading_deg=70) for one in east_m],
+        Tracker(locator, at_once(locator.matcher), trust_hints=True),
+    )
+    results = [
+        tracker.update(photo(ground, camera, n), hints_of(camera, velocity_mps=said_mps(n, speed_mps)), n / 2)
+        for n, (camera, speed_mps) in enumerate(zip(cameras, speeds_mps, strict=True))
+    ]
+    assert isinstance(results[-1], Carried)
+    assert_none_wrong(results, cameras)
+    return error_m(results[-1], cameras[-1]), results[-1].sigma_m, tracker.velocity_mps
+
+
+def test_another_sensors_velocity_carries_the_position_unless_the_pictures_contradicted_it(ground, locator):
+    unaided = over_the_blank_strip(ground, locator, lambda n, speed_mps: None)
+    aided_m, sigma_m, velocity_mps = over_the_blank_strip(
+        ground, locator, lambda n, speed_mps: (speed_mps, 0)
+    )
+    assert aided_m < unaided[0] / 3
+    assert sigma_m < unaided[1] / 3
+    assert velocity_mps == pytest.approx((6, 0), abs=1)
+    assert over_the_blank_strip(ground, locator, lambda n, speed_mps: (speed_mps, n + 8)) == unaided
+
+
+def test_a_frame_that_no_longer_fits_its_keyframe_is_linked_through_the_one_before(ground, locator):
+    """The ground's look changes from frame to frame, as it does low among buildings."""
+    looks = [smooth_noise(np.random.default_rng(n), ground.rgb.shape, 4) for n in range(10)]
+    cameras, tracker = eastward(ground, 150, 8, every_s=0.2), Tracker(locator, trust_hints=True)
+    for n, camera in enumerate(cameras):
+        rgb = np.dstack([np.uint8(128 + 20 * sum(looks[n : n + 3]).clip(-6, 6))] * 3)
+        fly(tracker, replace(ground, rgb=rgb), [camera], start_s=n * 0.2)
+        assert n == 0 or tracker._filter.motion.step.is_measured
+
+
+def test_a_yaw_in_a_hover_under_a_wrong_tilt_is_not_taken_for_flight(ground, locator):
+    headings_deg = 90, 90, 90, 150, 210, 210, 210, 210
+    cameras = [camera_at(ground, 200, 200, heading_deg=one, pitch_deg=-81) for one in headings_deg]
+    results = fly(Tracker(locator), ground, cameras, every_s=1, pitch_deg=-90)
+    assert {type(result) for result in results[1:]} == {Fix}
     assert_none_wrong(results, cameras)
 
 

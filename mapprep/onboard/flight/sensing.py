@@ -45,7 +45,9 @@ def flight_hints(
     """Without a fresh attitude a frame is still worth locating, for the log and to keep the track."""
     hints = camera_hints(state, mount) or with_mount_tilt(Hints(), mount)
     height_m, (low_m, high_m) = _height_m(state, elevation_m), RANGES["height_m"]
-    return replace(hints, height_m=height_m if height_m and low_m <= height_m <= high_m else None)
+    height_m = height_m if height_m and low_m <= height_m <= high_m else None
+    # Not the autopilot's own estimate of velocity, which feeds on the fixes sent.
+    return replace(hints, height_m=height_m, velocity_mps=state.gnss_velocity_mps)
 
 
 def _height_m(state: AircraftState, elevation_m: Callable[[float, float], float | None]) -> float | None:

@@ -42,6 +42,7 @@ class AircraftState:
     range_m: float | None  # along the airframe's downward axis
     lat_lon_deg: tuple[float, float] | None  # the autopilot's estimate, which feeds on the fixes sent
     gnss_lat_lon_deg: tuple[float, float] | None  # the satellite receiver's own
+    gnss_velocity_mps: tuple[float, float] | None  # likewise; east and north
 
 
 class Telemetry:
@@ -81,6 +82,7 @@ class Telemetry:
         with self._lock:
             heights, ranges = self._heights.at(time_s), self._range.at(time_s)
             position = self._position.at(time_s)
+            gnss_lat_lon_deg, gnss_velocity_mps = self._gnss_at(time_s)
             return AircraftState(
                 attitude=self._attitude.at(time_s),
                 gimbal=self._gimbal.at(time_s),
@@ -91,7 +93,8 @@ class Telemetry:
                 lat_lon_deg=(position.values[0], (position.values[1] + 180) % 360 - 180)
                 if position
                 else None,
-                gnss_lat_lon_deg=self._gnss_at(time_s),
+                gnss_lat_lon_deg=gnss_lat_lon_deg,
+                gnss_velocity_mps=gnss_velocity_mps,
             )
 
     def _receive_measurement(self, kind: str, message: Any, arrival_s: float) -> None:
@@ -128,14 +131,16 @@ class Telemetry:
             pan_deg = camera.heading_deg - (airframe.values[0] if from_north else 0.0)
             self._gimbal.add(arrival_s, pan_deg, camera.pitch_deg, camera.roll_deg)
 
-    def _gnss_at(self, time_s: float) -> tuple[float, float] | None:
-        """The nearest report, moved along its course."""
+    def _gnss_at(self, time_s: float) -> tuple[tuple[float, float] | None, tuple[float, float] | None]:
+        """The nearest report, moved along its course; and its velocity."""
         if not self._gnss:
-            return None
+            return None, None
         heard_s, report = min(self._gnss, key=lambda heard: abs(heard[0] - time_s))
         if abs(time_s - heard_s) > _GNSS_REACH_S or not known_position(report.lat / 1e7, report.lon / 1e7):
-            return None
-        speed_mps = 0.0 if _UNKNOWN_UINT16 in (report.vel, report.cog) else report.vel / 100
+            return None, None
+        if _UNKNOWN_UINT16 in (report.vel, report.cog):
+            return (report.lat / 1e7, report.lon / 1e7), None
+        speed_mps, course = report.vel / 100, math.radians(report.cog / 100)
         moved_m = speed_mps * (time_s - heard_s)
         lon_deg, lat_deg, _ = ELLIPSOID.fwd(report.lon / 1e7, report.lat / 1e7, report.cog / 100, moved_m)
-        return lat_deg, lon_deg
+        return (lat_deg, lon_deg), (speed_mps * math.sin(course), speed_mps * math.cos(course))

@@ -38,6 +38,7 @@ class Hints:
     tilt_sigma_deg: float | None = None  # of pitch and roll, where they are less sure than a sensor's
     camera_aspect: float | None = None  # height over width of the camera whose field of view is given
     is_calibrated: bool = False  # the field of view and the centre are from a lens calibration
+    velocity_mps: tuple[float, float] | None = None  # east and north; never one that comes from these fixes
 
     def with_camera(self, camera: Camera) -> Self:
         known = camera.known_aspect
@@ -52,6 +53,8 @@ class Hints:
         }
         if self.prior and not all(map(math.isfinite, astuple(self.prior))):
             unknown["prior"] = None
+        if self.velocity_mps is not None and not all(map(math.isfinite, self.velocity_mps)):
+            unknown["velocity_mps"] = None
         others_deg = tuple(filter(math.isfinite, self.other_headings_deg))
         return replace(self, other_headings_deg=others_deg, **unknown)
 

@@ -50,7 +50,7 @@ class Describer:
 
     def coarse_map(self, level: ReferenceLevel | SalvagedLevel, cells: Window) -> Features:
         stored = [level.read_dense(layer.name, cells) for layer in self._layers]
-        return _combine(stored, self._kinds, _whole_cells(level.read_mask(cells.scaled(CELL_PX)), CELL_PX))
+        return _combine(stored, self._kinds, whole_cells(level.read_mask(cells.scaled(CELL_PX)), CELL_PX))
 
     def coarse_frame(self, view: View) -> Features:
         by_kind = {
@@ -60,7 +60,7 @@ class Describer:
             for kind in set(self._kinds)
         }
         layers = [by_kind[kind] for kind in self._kinds]
-        return _combine(layers, self._kinds, _whole_cells(view.valid, CELL_PX))
+        return _combine(layers, self._kinds, whole_cells(view.valid, CELL_PX))
 
     def fine_frame(self, view: View) -> Features:
         return self._fine(view, "fine_frame")
@@ -77,18 +77,18 @@ class Describer:
                 layers.append(learned)
             else:
                 layers.append(describe_gradients(view.grey, view.valid, FINE_CELL_PX))
-        combined = _combine(layers, kinds, _whole_cells(view.valid, FINE_CELL_PX))
+        combined = _combine(layers, kinds, whole_cells(view.valid, FINE_CELL_PX))
         return Features(combined.values, combined.valid, uncertainty)
 
 
 def detrended_gradients(view: View) -> Features:
     """The hand-made descriptor alone, which is the same for a picture turned half round."""
     return _combine(
-        [describe_gradients(view.grey, view.valid)], ["gradient"], _whole_cells(view.valid, CELL_PX)
+        [describe_gradients(view.grey, view.valid)], ["gradient"], whole_cells(view.valid, CELL_PX)
     )
 
 
-def _whole_cells(valid: np.ndarray, cell_px: int) -> np.ndarray:
+def whole_cells(valid: np.ndarray, cell_px: int) -> np.ndarray:
     share = cv2.resize(
         valid.astype(np.uint8) * 255, None, fx=1 / cell_px, fy=1 / cell_px, interpolation=cv2.INTER_AREA
     )

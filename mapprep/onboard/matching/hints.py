@@ -35,6 +35,7 @@ class PlaneHints:
     is_reshaped: bool = False  # the picture's shape is not that of the camera whose field of view was given
     is_cropped: bool = False  # so the lens's axis may be far from its centre
     off_centre: float = 0.0  # in image widths: where uneven bars put that axis, if they hide the picture
+    velocity_mps: tuple[float, float] | None = None  # right and back, by the first heading
 
     @cached_property
     def tilt(self) -> Attitude | None:

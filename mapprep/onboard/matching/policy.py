@@ -10,6 +10,12 @@ from .pose.mixture import Pose
 
 
 @dataclass(frozen=True)
+class Odds:
+    over_nowhere: float  # against the aircraft's being at none of the places that the filter knows
+    over_rivals: float  # against all the others together
+
+
+@dataclass(frozen=True)
 class Policy:
     """Strengths are in standard deviations of the correlation at the shifts around a place.
 
@@ -43,9 +49,20 @@ class Policy:
     most_misfit: float = 8.0  # of a pose; the worst in `benchmarks.pose` is 4.5
     prior_sigmas: float = 3.0  # chosen: how far outside a position prior a camera may be found
 
-    # Tracks; chosen on generated flights, on and off the map.
+    # A track's frames; chosen on generated flights, on and off the map.
     predicted_bar: float = 4.5  # there was no search to get lucky in
     clear_strength: float = 7.0  # a track places a fainter frame better than that frame's own patches do
+    faded_share: float = 0.6  # of the last match's strength: with less, a frame is more likely misaligned
+    clear_score: float = 6.0  # a frame whose new ground scores so is worth judging alone
+    # A match's log odds against chance: at the bar, for each standard deviation over it, and if decisive.
+    match_log_odds: tuple[float, float, float] = (3.0, 1.5, 16.0)
+
+    # A track's place; chosen, and checked by the off-map flights of `benchmarks.tracking`.
+    to_confirm: Odds = Odds(1e5, 1e3)  # bounds how often chance confirms one, if the likelihood is right
+    least_sightings: int = 2  # so a jump waits for a second frame
+    to_hold: Odds = Odds(50.0, 100.0)  # with less, a confirmed place is only carried
+    most_cut_chance: float = 0.01  # with more, it is not even carried; likewise the next
+    most_carried_sigma_m: float = 150.0
 
     def strength(self, evidence: Evidence) -> float:
         """Shrubs show best in fine detail and dunes in broad, and chance seldom favours every scale."""
@@ -98,6 +115,15 @@ class Policy:
 
     def is_clear(self, found: Measurement) -> bool:
         return self.strength(found.evidence) >= self.clear_strength
+
+    def follows(self, found: Measurement, last: Measurement) -> bool:
+        """Whether a frame that matches where a track expected it is placed by that match."""
+        has_faded = self.strength(found.evidence) < self.faded_share * self.strength(last.evidence)
+        return self.is_clear(found) and not has_faded
+
+    def log_odds(self, found: Measurement) -> float:
+        at_bar, per_margin, decisive = self.match_log_odds
+        return decisive if self.is_decisive(found) else at_bar + per_margin * self.margin(found)
 
 
 POLICY = Policy()

@@ -78,6 +78,7 @@ class Locator:
             tilt_sigma_deg=hints.tilt_sigma_deg,
             focal=focal_length(hints.hfov_deg) if hints.hfov_deg else None,
             prior=prior,
+            velocity_mps=_right_and_back(hints),
         )
         return _for_shape(picture, hints.camera_aspect, as_stated)
 
@@ -151,6 +152,13 @@ class Locator:
             confirmed_by=by,
             contradictions=tuple(contradiction_of(doubt, hints, heading_deg) for doubt in pose.doubts),
         )
+
+
+def _right_and_back(hints: Hints) -> tuple[float, float] | None:
+    if hints.velocity_mps is None or hints.heading_deg is None:
+        return None
+    right_mps, back_mps = similarity(-hints.heading_deg)[:2, :2] @ np.multiply(hints.velocity_mps, (1, -1))
+    return right_mps, back_mps
 
 
 def _for_shape(picture: Picture, camera_aspect: float | None, hints: PlaneHints) -> PlaneHints:

@@ -96,7 +96,7 @@ class Navigator:
 
     def in_hindsight(self, history: History) -> Iterator[tuple[int, Fix | Carried]]:
         """Results, by their number in the history, for frames that had no fix and that later frames place."""
-        for number, moment, standing, age_s in history.in_hindsight():
+        for number, moment, standing, age_s in history.in_hindsight(self.locator.matcher.policy):
             with suppress(DamagedMapError):
                 yield (
                     number,

@@ -20,6 +20,9 @@ class SalvagedLevel:
     def read_mask(self, window: Window) -> np.ndarray:
         return self._read(self._level.read_mask, window, 1)
 
+    def read_grey(self, window: Window) -> np.ndarray:
+        return self._read(self._level.read_grey, window, 1)
+
     def read_dense(self, name: str, cells: Window) -> np.ndarray:
         return self._read(partial(self._level.read_dense, name), cells, CELL_PX)
 

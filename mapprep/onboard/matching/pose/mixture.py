@@ -15,9 +15,9 @@ from .hypotheses import Hypotheses, hypotheses_for
 from .solving import Solutions, solve
 
 # A fix is wrong beyond both this and three sigma. An unlikely explanation adds little to a variance however
-# far off it lies. So where more than `_LEFT_OUT` of the mixture lies further, three sigma must reach out too.
+# far off it lies. So where more than `LEFT_OUT` of the mixture lies further, three sigma must reach out too.
 WRONG_M = 10.0
-_LEFT_OUT = 0.003
+LEFT_OUT = 0.003
 # A short reach falls short of real errors, and a long one overshoots; fitted to `benchmarks.pose`.
 _REACH_SHARE, _REACH_MARGIN_M = 0.8, 5.0
 _ALL_WELL = 0.5  # the chance of no fault, above which nothing is taken to disagree
@@ -94,12 +94,12 @@ def _seen_log_height(cases: Hypotheses, solutions: Solutions) -> float:
 
 
 def _reach_m(chances: np.ndarray, apart_m: np.ndarray, covariances_m2: np.ndarray) -> float:
-    """The radius that holds all but `_LEFT_OUT` of the mixture; zero if that is within `WRONG_M`."""
+    """The radius that holds all but `LEFT_OUT` of the mixture; zero if that is within `WRONG_M`."""
     distances_m = np.linalg.norm(apart_m[..., None] + np.linalg.cholesky(covariances_m2) @ _LATTICE, axis=1)
     weights, is_far = np.outer(chances / chances.sum(), _SHARES), distances_m > WRONG_M
-    if (far := weights[is_far].sum()) <= _LEFT_OUT:
+    if (far := weights[is_far].sum()) <= LEFT_OUT:
         return 0.0
-    nearer = 1 - _LEFT_OUT / far
+    nearer = 1 - LEFT_OUT / far
     return float(np.quantile(distances_m[is_far], nearer, weights=weights[is_far], method="inverted_cdf"))
 
 

@@ -88,7 +88,7 @@ class CoarseSearch:
             similarity(turn_deg, scale)
             for turn_deg, scale in product(guess.spread.turns_deg, guess.spread.scales)
         ]
-        values = templates_of(picture, frame_to_ground, changes, self._describer, gsd_m, side)
+        values = templates_of(picture, frame_to_ground, changes, self._describer.coarse_frame, gsd_m, side)
         finer = gsd_m / self._gsds_m[level_for(guess.width_m, self._gsds_m)]
         models = [change @ frame_to_ground for change in changes]
         return _Templates(picture, values, models, guess, len(models) * finer**2)

@@ -15,8 +15,10 @@ from ...store.grid import Window
 from ...store.reference import ReferenceLevel
 from ...store.salvage import SalvagedLevel
 from ..correlation import SheetSpectrum
-from ..descriptors import Describer
+from ..descriptors import Describer, Features
 from ..hints import Circle
+from ..tone import TONE_CELL_PX, describe_tone
+from ..view import View
 
 WHOLE_CELLS = 250_000  # a larger area is searched a sheet at a time, so memory does not grow with it
 _SHEET_CELLS = 320
@@ -30,6 +32,23 @@ class Sheet:
     spectrum: SheetSpectrum
     has_imagery: np.ndarray  # (h, w) bool: under enough of a frame centred there
     energy: np.ndarray  # (h, w): the descriptors' mean square under it
+
+    @classmethod
+    def of(cls, features: Features, side: int) -> "Sheet":
+        """The features reach half a template's side beyond it."""
+        frame_size, inner = (side * 2 // 3,) * 2, (slice(side // 2, -side // 2),) * 2
+        overlap = cv2.blur(features.valid.astype(np.float32), frame_size)
+        energy = cv2.blur(features.energy, frame_size)
+        return cls(
+            SheetSpectrum.of(features.values, side),
+            overlap[inner] >= _LEAST_OVERLAP,
+            energy[inner] + 1e-3 * energy.mean() + 1e-9,
+        )
+
+    def scores(self, template: np.ndarray) -> np.ndarray:
+        """(side, side, 1, channels) -> (h, w), in standard deviations of chance."""
+        correlations = self.spectrum.correlate(template)
+        return correlations[0] / self.deviation(correlations)
 
     def deviation(self, correlations: np.ndarray) -> np.ndarray:
         """(h, w): of these (n, h, w) by chance. It grows with the detail under the frame."""
@@ -73,29 +92,29 @@ class Sheets:
             for (row, height), (col, width) in product(_split(wanted.height), _split(wanted.width)):
                 yield Window(wanted.row + row, wanted.col + col, height, width)
 
-    def reading(self, level: int, side: int, centres: Window, of_sheets: int = 1) -> Reading:
-        """Sheets that do not all fit are not kept: each would be dropped before it was wanted again."""
-        if (reading := self._readings.get(key := (level, side, centres))) is None:
+    def reading(
+        self, level: int, side: int, centres: Window, of_sheets: int = 1, of_tone: bool = False
+    ) -> Reading:
+        """Sheets that do not all fit are not kept: each would be dropped before it was wanted again.
+
+        A sheet of tone covers the same ground in its own, smaller cells.
+        """
+        if (reading := self._readings.get(key := (level, side, centres, of_tone))) is None:
             salvaged = SalvagedLevel(self._levels[level])
-            sheet = self._read(salvaged, side, centres)
+            sheet = self._read(salvaged, side, centres, of_tone)
             reading = Reading(sheet, salvaged.damage and salvaged.damage.with_traceback(None))
             if reading.size_bytes <= _CACHE_BYTES / of_sheets:
                 self._readings[key] = reading
         return reading
 
-    def _read(self, level: SalvagedLevel, side: int, centres: Window) -> Sheet | None:
+    def _read(self, level: SalvagedLevel, side: int, centres: Window, of_tone: bool) -> Sheet | None:
         if not level.read_mask(centres.padded(side // 4).scaled(CELL_PX)).any():
             return None
-        features = self._describer.coarse_map(level, centres.padded(side // 2))
-        frame_size = side * 2 // 3, side * 2 // 3
-        overlap = cv2.blur(features.valid.astype(np.float32), frame_size)
-        energy = cv2.blur(features.energy, frame_size)
-        inner = centres.slices_in(centres.padded(side // 2))
-        return Sheet(
-            SheetSpectrum.of(features.values, side),
-            overlap[inner] >= _LEAST_OVERLAP,
-            energy[inner] + 1e-3 * energy.mean() + 1e-9,
-        )
+        cells = centres.padded(side // 2)
+        if not of_tone:
+            return Sheet.of(self._describer.coarse_map(level, cells), side)
+        grey, valid = level.read_grey(cells.scaled(CELL_PX)), level.read_mask(cells.scaled(CELL_PX))
+        return Sheet.of(describe_tone(View(grey / np.float32(255), valid)), side * CELL_PX // TONE_CELL_PX)
 
 
 def inside(area: Circle | None, centres: Window, cell_m: float) -> np.ndarray | bool:

@@ -1,7 +1,7 @@
 """One score for every place in an area, for a filter to add up over many frames."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product
 
@@ -9,18 +9,21 @@ import cv2
 import numpy as np
 
 from ...errors import DamagedMapError
-from ...store.descriptors.gradients import CELL_PX
 from ...store.grid import Window
-from ..descriptors import Describer
+from ..descriptors import Describer, Features
 from ..geometry import ground_width_m, similarity
 from ..hints import Circle
-from ..view import Picture
+from ..tone import TONE_CELL_PX, describe_tone
+from ..view import Picture, View
 from .guesses import Spread, level_for, usable
 from .sheets import WHOLE_CELLS, Sheets, inside
-from .templates import template_side, templates_of
+from .templates import Part, template_side, templates_of
 
 _BROAD = Spread(32, (), ())  # faint ground shows best in shapes several metres wide
 _SIGMA_STEPS = np.array([-1.2, 0, 1.2])
+# What is bright on the map is dark in the frame; or may be either; or is bright.
+POLARITIES = -1, 0, 1
+_TONE_WEIGHT = 0.75  # against that of edges; chosen
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,17 @@ class Swath:
     frame_to_ground: np.ndarray  # with the ground under the image's centre at the origin
     turn_sigma_deg: float
     scale_sigma: float
-    without_m: Sequence[np.ndarray] = ()  # outlines of ground that has been scored before
+    part: Part | None = None
     has_detail: bool = True  # the finer level is scored too, where the area is small
+
+    def template(
+        self, picture: Picture, describe: Callable[[View], Features], gsd_m: float, side: int
+    ) -> np.ndarray:
+        """(side, side, 1, channels), from its picture or that one's negative."""
+        steps = product(self.turn_sigma_deg * _SIGMA_STEPS, np.exp(self.scale_sigma * _SIGMA_STEPS))
+        changes = [similarity(turn_deg, scale) for turn_deg, scale in steps]
+        each = templates_of(picture, self.frame_to_ground, changes, describe, gsd_m, side, self.part)
+        return each.mean(axis=2, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -43,60 +55,58 @@ class ScoreSurface:
     cell_m: float
     scores: np.ndarray  # (h, w) float32, in standard deviations of chance
     allowed: np.ndarray  # (h, w) bool: over imagery, and inside the area asked for
+    polarity: int = 0
     damage: DamagedMapError | None = None
 
 
 class Sweep:
-    """A search takes the best of many turns, scales and polarities. This takes their mean, which costs one
-    correlation and leaves chance's scores normally distributed."""
+    """A search takes the best of many turns and scales. This takes their mean, which costs one correlation
+    and leaves chance's scores normally distributed."""
 
     def __init__(self, sheets: Sheets, describer: Describer) -> None:
         self._sheets, self._describer = sheets, describer
 
     def surfaces(self, swath: Swath, area: Circle | None) -> Iterator[ScoreSurface]:
-        """On the cells of the level below the broad one."""
-        sheets = self._sheets
-        if not usable([ground_width_m(swath.frame_to_ground)], sheets.gsds_m):
+        """For each sheet, one for each polarity; on the cells of the level below the broad one."""
+        sheets, width_m = self._sheets, ground_width_m(swath.frame_to_ground)
+        if not usable([width_m], sheets.gsds_m):
             return
-        level = level_for(ground_width_m(swath.frame_to_ground), sheets.gsds_m, _BROAD)
-        cell_m, broad = CELL_PX * sheets.gsds_m[level] / 2, self._template(swath, level)
-        windows = list(sheets.windows(level, len(broad), area))
-        has_detail = (
-            swath.has_detail
-            and level > 0
-            and 4 * sum(one.height * one.width for one in windows) <= WHOLE_CELLS
-        )
+        level = level_for(width_m, sheets.gsds_m, _BROAD)
+        cell_m, broad = TONE_CELL_PX * sheets.gsds_m[level], self._edges(swath, level)
+        side = len(broad)
+        tone = swath.template(swath.picture, describe_tone, sheets.gsds_m[level], 2 * side)
+        windows = list(sheets.windows(level, side, area))
+        is_small = 4 * sum(one.height * one.width for one in windows) <= WHOLE_CELLS
         for window in windows:
-            centres, reading = window.scaled(2), sheets.reading(level, len(broad), window, len(windows))
-            if not (sheet := reading.sheet):
-                if reading.damage:
+            centres = window.scaled(2)
+            edges, tones = (sheets.reading(level, side, window, len(windows), one) for one in (False, True))
+            damage = edges.damage or tones.damage
+            if not (edges.sheet and tones.sheet):
+                if damage:
                     nothing = np.zeros(centres.shape, np.float32)
-                    yield ScoreSurface(centres, cell_m, nothing, nothing > 0, reading.damage)
+                    yield ScoreSurface(centres, cell_m, nothing, nothing > 0, damage=damage)
                 continue
-            correlations = sheet.spectrum.correlate(broad)
-            scores = _doubled(correlations[0] / sheet.deviation(correlations))
-            allowed = sheet.has_imagery.repeat(2, axis=0).repeat(2, axis=1)
-            if has_detail:
-                fine = self._template(swath, level - 1)
+            by_edges, mapped = _doubled(edges.sheet.scores(broad)), tones.sheet.has_imagery
+            if swath.has_detail and level > 0 and is_small:
+                fine = self._edges(swath, level - 1)
                 if finer := sheets.reading(level - 1, len(fine), centres).sheet:
-                    correlations = finer.spectrum.correlate(fine)
-                    scores += correlations[0] / finer.deviation(correlations)
-            scores /= math.sqrt(np.mean(scores[allowed] ** 2) + 1e-12) if allowed.any() else 1
-            yield ScoreSurface(
-                centres, cell_m, scores, allowed & inside(area, centres, cell_m), reading.damage
-            )
+                    by_edges += finer.scores(fine)
+            by_edges, by_tone = _standard(by_edges, mapped), _standard(tones.sheet.scores(tone), mapped)
+            allowed = mapped & inside(area, centres, cell_m)
+            for polarity in POLARITIES:
+                scores = _standard(by_edges + polarity * _TONE_WEIGHT * by_tone, mapped)
+                yield ScoreSurface(centres, cell_m, scores, allowed, polarity, damage)
 
-    def _template(self, swath: Swath, level: int) -> np.ndarray:
-        """(side, side, 1, channels)."""
-        gsd_m, to_ground = self._sheets.gsds_m[level], swath.frame_to_ground
-        side = template_side(swath.picture, ground_width_m(to_ground) / gsd_m)
-        steps = product(swath.turn_sigma_deg * _SIGMA_STEPS, np.exp(swath.scale_sigma * _SIGMA_STEPS))
-        changes = [similarity(turn_deg, scale) for turn_deg, scale in steps]
-        each = [
-            templates_of(picture, to_ground, changes, self._describer, gsd_m, side, swath.without_m)
-            for picture in self._describer.polarities(swath.picture)
-        ]
-        return np.concatenate(each, axis=2).mean(axis=2, keepdims=True)
+    def _edges(self, swath: Swath, level: int) -> np.ndarray:
+        """A template that is the same for the frame's negative."""
+        gsd_m, describer = self._sheets.gsds_m[level], self._describer
+        side = template_side(swath.picture, ground_width_m(swath.frame_to_ground) / gsd_m)
+        both = describer.polarities(swath.picture)
+        return np.mean([swath.template(one, describer.coarse_frame, gsd_m, side) for one in both], axis=0)
+
+
+def _standard(scores: np.ndarray, mapped: np.ndarray) -> np.ndarray:
+    return scores / math.sqrt(np.mean(scores[mapped] ** 2) + 1e-12) if mapped.any() else scores
 
 
 def _doubled(scores: np.ndarray) -> np.ndarray:

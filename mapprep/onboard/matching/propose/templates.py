@@ -1,18 +1,35 @@
 """A frame's descriptors, laid out to be correlated with a sheet of the map."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from ...store.descriptors.gradients import CELL_PX
 from ..correlation import discount_regularity
-from ..descriptors import Describer
+from ..descriptors import Features
 from ..geometry import translation
-from ..view import COARSE_REACH_WIDTHS, Picture
+from ..view import COARSE_REACH_WIDTHS, Picture, View
 
 _SIDES = (24, 32, 48, 64, 80, 96, 128)  # few sizes, so that spectra are reused between frames
+
+
+@dataclass(frozen=True)
+class Part:
+    """Of a frame's ground: what lies within one convex outline, and outside some others."""
+
+    within_m: np.ndarray
+    without_m: Sequence[np.ndarray]
+
+    def drawn(self, shape: tuple[int, ...], corner: np.ndarray, cell_m: float) -> np.ndarray:
+        """`corner` is the first cell's centre, in cells."""
+        canvas = np.zeros(shape, np.uint8)
+        for value, outline_m in ((1, self.within_m), *((0, one) for one in self.without_m)):
+            outline = np.rint(16 * (outline_m / cell_m - corner)).astype(np.int32)
+            cv2.fillConvexPoly(canvas, outline, (value,), shift=4)
+        return canvas > 0
 
 
 def template_side(picture: Picture, width_px: float) -> int:
@@ -24,24 +41,22 @@ def templates_of(
     picture: Picture,
     frame_to_ground: np.ndarray,
     changes: Sequence[np.ndarray],
-    describer: Describer,
+    describe: Callable[[View], Features],
     gsd_m: float,
     side: int,
-    without_m: Sequence[np.ndarray] = (),
+    part: Part | None = None,
 ) -> np.ndarray:
     """(side, side, changes, channels), with the image's centre at the middle.
 
     The changes are turns and scalings, so small that they can be made on descriptors instead of pixels.
-    The ground inside the outlines `without_m` is left out.
     """
     window = picture.window(frame_to_ground, gsd_m, COARSE_REACH_WIDTHS)
-    described = describer.coarse_frame(picture.render(frame_to_ground, gsd_m, window))
-    counted = described.valid.astype(np.uint8)
-    for outline_m in without_m:
-        outline = (outline_m / gsd_m - (window.col, window.row)) / CELL_PX - 0.5
-        cv2.fillConvexPoly(counted, np.rint(16 * outline).astype(np.int32), (0,), shift=4)
+    described = describe(picture.render(frame_to_ground, gsd_m, window))
+    cell_px, counted = window.height // len(described.valid), described.valid
+    corner = np.array([window.col, window.row]) / cell_px + 0.5
+    if part:
+        counted = counted & part.drawn(counted.shape, corner, cell_px * gsd_m)
     cells = np.ascontiguousarray((discount_regularity(described.values) * counted).transpose(1, 2, 0))
-    cells_to_ground = translation(window.col / CELL_PX + 0.5, window.row / CELL_PX + 0.5)
     ground_to_template = translation(side / 2 - 0.5, side / 2 - 0.5)
-    warps = [(ground_to_template @ change @ cells_to_ground)[:2] for change in changes]
-    return np.stack([cv2.warpAffine(cells, warp, (side, side)) for warp in warps], axis=2)
+    warps = [(ground_to_template @ change @ translation(*corner))[:2] for change in changes]
+    return np.stack([np.atleast_3d(cv2.warpAffine(cells, warp, (side, side))) for warp in warps], axis=2)

@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -16,11 +17,18 @@ from scipy.spatial import KDTree
 from .patch import CENTRE, HEADING, LOG_WIDTH, SHAPE, Step, composed, homography_of, wrapped
 
 _MOST_HYPOTHESES = 1500
+_MOST_MEETINGS = 30_000  # of a hypothesis with a peak, at one look
 _LEAST_CHANCE = 1e-9
 _GATE_SIGMAS = 4.0
 _VAGUE_M = 1e5
-_SAME_PLACE_WIDTHS = 0.2
+_SAME_PLACE_M, _SAME_PLACE_WIDTHS, _SAME_SHAPE = 25.0, 0.2, 0.4  # a map may be warped by nearly as much
 _WANDER_WIDTHS = 0.02  # for each width flown: maps are warped, and relief leans; see `benchmarks.filter_fit`
+
+ANY_POLARITY = 2
+# The chance of each polarity, given a hypothesis's own. Both axes run 0, 1, any, -1, so that they index it.
+_POLARITY_CHANCES = np.array(
+    [[0.9, 0.05, 1, 0.05], [0.08, 0.9, 1, 0.02], [1 / 3, 1 / 3, 1, 1 / 3], [0.08, 0.02, 1, 0.9]]
+)
 
 
 @dataclass(frozen=True)
@@ -56,12 +64,11 @@ class Likelihood:
     lies: np.ndarray  # (n, 4): its peaks, the strongest first
     covariances: np.ndarray  # (n, 4, 4)
     masses_m2: np.ndarray  # (n,): each one's integral over the ground
+    polarities: np.ndarray  # (n,): each one's, as in a score surface, or `ANY_POLARITY`
     floor: Callable[[np.ndarray], np.ndarray]  # at (k, 2) places; one where the map was not looked at
     newborn: Gaussian  # the scale and heading of a place that no hypothesis had
     newborn_per_m2: float  # the chance that it is here, if none of the hypotheses holds
-    pays_for_shape: bool = (
-        True  # a hypothesis gains only for those of its scales and headings that a peak spans
-    )
+    pays_for_shape: bool = True  # a hypothesis gains only for the scales and headings that a peak spans
 
 
 @dataclass(frozen=True)
@@ -71,21 +78,18 @@ class Belief:
     covariances: np.ndarray  # (k, 4, 4)
     sightings: np.ndarray  # (k,)
     is_heir: np.ndarray  # (k,): descended from a place that was confirmed
+    polarities: np.ndarray  # (k,): of the last peak that each has met
     lost: float  # the chance of any other place, on the map or off it
 
     @classmethod
     def nowhere(cls) -> "Belief":
-        return cls(
-            np.zeros(0), np.zeros((0, 4)), np.zeros((0, 4, 4)), np.zeros(0, int), np.zeros(0, bool), 1.0
-        )
+        return cls.of(Estimate(np.zeros(4), np.eye(4), chance=0.0))._only(np.zeros(0, int))
 
     @classmethod
     def of(cls, place: Estimate, is_heir: bool = False) -> "Belief":
-        one = [
-            np.array([value])
-            for value in (place.chance, place.mean, place.covariance, place.sightings, is_heir)
-        ]
-        return cls(one[0], one[1], one[2], one[3], one[4], 1 - place.chance)
+        values = place.chance, place.mean, place.covariance, place.sightings, is_heir, ANY_POLARITY
+        chances, means, covariances, sightings, heirs, polarities = (np.array([one]) for one in values)
+        return cls(chances, means, covariances, sightings, heirs, polarities, 1 - place.chance)
 
     def moved(self, step: Step) -> "Belief":
         means, count = composed(self.means, step.lie), len(self.means)
@@ -108,16 +112,13 @@ class Belief:
 
     def weighed(self, likelihood: Likelihood) -> "Belief":
         missed = replace(self, chances=self.chances * likelihood.floor(self.means[:, CENTRE]))
-        both = [missed, self._met(likelihood)] if len(likelihood.lies) else [missed]
-        chances, means, covariances, sightings, is_heir = (
-            np.concatenate(parts) for parts in zip(*(one._arrays for one in both), strict=True)
-        )
-        chances /= (total := chances.sum() + self.lost)
+        both = missed._and(self._met(likelihood)) if len(likelihood.lies) else missed
+        chances = both.chances / (total := both.chances.sum() + self.lost)
         # A carried position must outlast any run of ground that does not match.
-        ranks = chances / np.where(is_heir, chances[is_heir].sum() + 1e-300, 1)
+        ranks = chances / np.where(both.is_heir, chances[both.is_heir].sum() + 1e-300, 1)
         kept = np.argsort(-ranks)[: min(_MOST_HYPOTHESES, np.count_nonzero(ranks > _LEAST_CHANCE))]
         lost = self.lost / total + np.delete(chances, kept).sum()
-        return Belief(chances[kept], means[kept], covariances[kept], sightings[kept], is_heir[kept], lost)
+        return replace(both, chances=chances, lost=lost)._only(kept)
 
     @property
     def near_leader(self) -> np.ndarray:
@@ -125,26 +126,32 @@ class Belief:
         if not len(self.chances):
             return self.is_heir
         best = self.means[self.chances.argmax()]
-        apart = wrapped(self.means - best) / (math.exp(best[LOG_WIDTH]), math.exp(best[LOG_WIDTH]), 2, 2)
+        reach_m = max(_SAME_PLACE_M, _SAME_PLACE_WIDTHS * math.exp(best[LOG_WIDTH]))
+        apart = wrapped(self.means - best) / (reach_m, reach_m, _SAME_SHAPE, _SAME_SHAPE)
         spreads_m2 = self.covariances[:, 0, 0] + self.covariances[:, 1, 1]
-        widest_m2 = max(
-            spreads_m2[self.chances.argmax()], 2 * (_SAME_PLACE_WIDTHS * math.exp(best[LOG_WIDTH])) ** 2
-        )
-        return (np.linalg.norm(apart, axis=1) < _SAME_PLACE_WIDTHS) & (spreads_m2 <= widest_m2)
+        widest_m2 = max(spreads_m2[self.chances.argmax()], 2 * reach_m**2)
+        return (np.linalg.norm(apart, axis=1) < 1) & (spreads_m2 <= widest_m2)
 
     def estimate(self, chosen: np.ndarray) -> Estimate | None:
         """The mean and spread of these hypotheses together."""
         if not (chance := float(self.chances[chosen].sum())) > 0:
             return None
-        chances, means, covariances, sightings, is_heir = (values[chosen] for values in self._arrays)
-        if len(chances) == 1:  # as all through a clear flight
-            return Estimate(means[0], covariances[0], chance, int(sightings[0]))
-        one = _merged(chances, means, covariances, sightings, is_heir, np.zeros(len(chances), int))
+        one = self._only(chosen)
+        if len(one.chances) > 1:  # all through a clear flight there is only one
+            one = one._merged(np.zeros(len(one.chances), int))
         return Estimate(one.means[0], one.covariances[0], chance, int(one.sightings[0]))
 
     @property
-    def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        return self.chances, self.means, self.covariances, self.sightings, self.is_heir
+    def _arrays(self) -> dict[str, Any]:
+        return {name: values for name, values in vars(self).items() if name != "lost"}
+
+    def _only(self, chosen: np.ndarray) -> "Belief":
+        return replace(self, **{name: values[chosen] for name, values in self._arrays.items()})
+
+    def _and(self, other: "Belief") -> "Belief":
+        both = self._arrays, other._arrays
+        joined: dict[str, Any] = {name: np.concatenate([one[name] for one in both]) for name in both[0]}
+        return replace(self, **joined)
 
     def _met(self, likelihood: Likelihood) -> "Belief":
         """One hypothesis for each peak, from all that could have met it. Their chances are not normalized."""
@@ -152,13 +159,15 @@ class Belief:
         newborn[SHAPE, SHAPE] = likelihood.newborn.covariance
         odds = self.lost * likelihood.newborn_per_m2 * math.tau * _VAGUE_M**2
         middle = np.append(likelihood.lies[:, CENTRE].mean(axis=0), likelihood.newborn.mean)
-        chances, means, covariances, sightings, is_heir = (
-            np.append(values, [value], axis=0)
-            for values, value in zip(self._arrays, (odds, middle, newborn, 0, False), strict=True)
-        )
+        every = Belief.of(Estimate(middle, newborn, odds))._and(self)
+        means, covariances = every.means, every.covariances
         widest_m2 = likelihood.covariances[:, [0, 1], [0, 1]].max()
         gates_m = _GATE_SIGMAS * np.sqrt(covariances[:, [0, 1], [0, 1]].max(axis=1) + widest_m2)
-        near = KDTree(likelihood.lies[:, CENTRE]).query_ball_point(means[:, CENTRE], gates_m)
+        # After a long coast each hypothesis could meet every peak. They are in order, so the last go without.
+        tree = KDTree(likelihood.lies[:, CENTRE])
+        counts = tree.query_ball_point(means[:, CENTRE], gates_m, return_length=True)
+        served = slice(np.searchsorted(np.cumsum(counts), _MOST_MEETINGS))
+        near = tree.query_ball_point(means[served, CENTRE], gates_m[served])
         parent, peak = np.repeat(np.arange(len(near)), list(map(len, near))), np.fromiter(chain(*near), int)
 
         before, misses = covariances[parent], wrapped(likelihood.lies[peak] - means[parent])
@@ -172,35 +181,28 @@ class Belief:
                 np.linalg.det(one[:, SHAPE, SHAPE]) for one in (likelihood.covariances[peak], spreads)
             )
             ratios *= np.sqrt(own / both)
+        parents, polarities = every._only(parent), likelihood.polarities[peak]
         after = before @ precisions @ likelihood.covariances[peak]  # free of the cancelling of a difference
-        return _merged(
-            chances[parent] * ratios + 1e-300,
-            means[parent] + (before @ pulls)[..., 0],
-            (after + after.mT) / 2,
-            sightings[parent] + 1,
-            is_heir[parent],
-            peak,
+        return replace(
+            parents,
+            chances=parents.chances * ratios * _POLARITY_CHANCES[parents.polarities, polarities] + 1e-300,
+            means=parents.means + (before @ pulls)[..., 0],
+            covariances=(after + after.mT) / 2,
+            sightings=parents.sightings + 1,
+            polarities=polarities,
+        )._merged(peak)
+
+    def _merged(self, groups: np.ndarray) -> "Belief":
+        """Each group as one Gaussian of the same mean and spread, with its likeliest member's history."""
+        order = np.lexsort((-self.chances, groups))
+        starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
+        best, sizes = self._only(order[starts]), np.diff(starts, append=len(order))
+        totals = np.add.reduceat(self.chances[order], starts)
+        shares = self.chances[order] / totals.repeat(sizes)
+        apart = wrapped(self.means[order] - best.means.repeat(sizes, axis=0))
+        shifts = np.add.reduceat(shares[:, None] * apart, starts)
+        apart -= shifts.repeat(sizes, axis=0)
+        spreads = np.add.reduceat(
+            shares[:, None, None] * (self.covariances[order] + apart[:, None] * apart[..., None]), starts
         )
-
-
-def _merged(
-    chances: np.ndarray,
-    means: np.ndarray,
-    covariances: np.ndarray,
-    sightings: np.ndarray,
-    is_heir: np.ndarray,
-    groups: np.ndarray,
-) -> Belief:
-    """Each group as one Gaussian of the same mean and spread, with the history of its likeliest member."""
-    order = np.lexsort((-chances, groups))
-    starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
-    best, sizes = order[starts], np.diff(starts, append=len(order))
-    totals = np.add.reduceat(chances[order], starts)
-    shares = chances[order] / totals.repeat(sizes)
-    apart = wrapped(means[order] - means[best].repeat(sizes, axis=0))
-    shifts = np.add.reduceat(shares[:, None] * apart, starts)
-    apart -= shifts.repeat(sizes, axis=0)
-    spreads = np.add.reduceat(
-        shares[:, None, None] * (covariances[order] + apart[:, None] * apart[..., None]), starts
-    )
-    return Belief(totals, means[best] + shifts, spreads, sightings[best], is_heir[best], 0.0)
+        return replace(best, chances=totals, means=best.means + shifts, covariances=spreads)

@@ -1,12 +1,12 @@
 """Where a frame is expected without looking at it: at the last velocity, and as the hints have changed."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from .motion import Motion, Shot
-from .patch import CENTRE, HEADING, NO_STEP, SHAPE, Step, Tilt, camera_in_patch, composed, homography_of
+from .pacing import Pace
+from .patch import CENTRE, HEADING, NO_STEP, SHAPE, Step, Tilt, camera_in_patch, homography_of
 
 # One standard deviation each; chosen from what aircraft and their sensors do.
 _SPEED_MPS, _ACCELERATION_MPS2, _SPEED_ERROR_MPS = 17.0, 2.0, 0.5
@@ -14,14 +14,8 @@ _TURN_DPS, _COMPASS_DEG = 25.0, 1.5
 _CLIMB_MPS, _ALTIMETER_SHARE = 3.0, 0.015
 _SLOPE_DEG, _SLOPE_DEG_PER_WIDTH = 6.0, 3.0
 _GIMBAL_DEG, _SWING_DEG, _UNKNOWN_TILT_DEG = 0.6, 5.0, 15.0
+_AID_SHARE = 0.12  # of a change of velocity that another sensor gives, for the compass and the height
 GATE_SIGMAS = 4.0  # no aircraft moves further from what is expected
-
-
-@dataclass(frozen=True)
-class Pace:
-    velocity: np.ndarray | None  # in the latest frame's patch, each second
-    measured_s: float  # when it was last measured
-    span_s: float  # and over how long
 
 
 def first_motion(shot: Shot) -> Motion:
@@ -33,16 +27,14 @@ def coasted(latest: Motion, shot: Shot, pace: Pace, width_m: float) -> Motion:
     """`width_m` is about that of a patch."""
     elapsed_s = shot.time_s - latest.shot.time_s
     flown = np.zeros(2) if pace.velocity is None else pace.velocity * elapsed_s
-    change = tilt_change(latest.shot, shot, math.hypot(*flown))
+    turn, turn_sigma = turn_of(latest.shot, shot)
+    change = tilt_change(latest, shot, math.hypot(*flown), turn)
     tilt = Tilt(
         latest.tilt.angles_deg + change.angles_deg, latest.tilt.covariance_deg2 + change.covariance_deg2
     )
     height = camera_in_patch(latest.tilt.angles_deg, latest.shot.hints.likely_focal)[1]
     later_height = camera_in_patch(tilt.angles_deg, shot.hints.likely_focal)[1]
-    (climb, climb_sigma), (turn, turn_sigma) = (
-        _climb(latest.shot, shot, height * width_m),
-        _turn(latest.shot, shot),
-    )
+    climb, climb_sigma = _climb(latest.shot, shot, height * width_m)
 
     lie, sigmas = np.zeros((2, 4))
     lie[SHAPE] = climb + math.log(height / later_height), turn
@@ -55,15 +47,17 @@ def coasted(latest: Motion, shot: Shot, pace: Pace, width_m: float) -> Motion:
     by_tilt = height * math.radians(math.sqrt(change.covariance_deg2.max()))
     by_turn = math.hypot(*camera) * min(1, sigmas[HEADING])
     sigmas[CENTRE] = math.hypot(_unseen_m(pace, shot.time_s, elapsed_s) / width_m, by_tilt, by_turn)
-    covariance = latest.step.covariance + np.diag(sigmas**2)
-    return Motion(shot, Step(composed(latest.step.lie, lie), covariance, is_measured=False), tilt)
+    return Motion(shot, latest.step.then(Step(lie, np.diag(sigmas**2), is_measured=False)), tilt)
 
 
-def tilt_change(earlier: Shot, later: Shot, flown: float) -> Tilt:
-    hints = later.hints
+def tilt_change(earlier: Motion, later: Shot, flown: float, turn: float) -> Tilt:
+    """Of what the hints leave unexplained, a mount's error turns with the aircraft and a slope does not."""
+    hints, elapsed_s = later.hints, later.time_s - earlier.shot.time_s
     is_measured = np.array([hints.is_tilt_measured, hints.is_tilt_measured and hints.roll_deg is not None])
-    sigmas_deg = np.where(is_measured, _GIMBAL_DEG, _SWING_DEG * min(1, later.time_s - earlier.time_s) ** 0.5)
-    return Tilt(later.tilt_deg - earlier.tilt_deg, np.diag(sigmas_deg**2 + _SLOPE_DEG_PER_WIDTH**2 * flown))
+    sigmas_deg = np.where(is_measured, _GIMBAL_DEG, _SWING_DEG * min(1, elapsed_s) ** 0.5)
+    turned_deg = math.dist(earlier.tilt.angles_deg, earlier.shot.tilt_deg) * math.sin(turn / 2) * math.sqrt(2)
+    variances_deg2 = sigmas_deg**2 + _SLOPE_DEG_PER_WIDTH**2 * flown + turned_deg**2
+    return Tilt(later.tilt_deg - earlier.shot.tilt_deg, np.diag(variances_deg2))
 
 
 def _climb(earlier: Shot, later: Shot, height_m: float) -> tuple[float, float]:
@@ -75,7 +69,7 @@ def _climb(earlier: Shot, later: Shot, height_m: float) -> tuple[float, float]:
     return 0.0, sigma
 
 
-def _turn(earlier: Shot, later: Shot) -> tuple[float, float]:
+def turn_of(earlier: Shot, later: Shot) -> tuple[float, float]:
     """In radians, with its sigma."""
     if earlier.hints.headings_deg and later.hints.headings_deg:
         turn_deg = math.remainder(later.hints.headings_deg[0] - earlier.hints.headings_deg[0], 360)
@@ -85,7 +79,9 @@ def _turn(earlier: Shot, later: Shot) -> tuple[float, float]:
 
 def _unseen_m(pace: Pace, time_s: float, elapsed_s: float) -> float:
     """The sigma that this step adds. Steps coasted in a row share one error of velocity."""
-    unseen_s = time_s - pace.measured_s
-    sigma_mps = _SPEED_ERROR_MPS + _ACCELERATION_MPS2 * (unseen_s + pace.span_s / 2) / 2
+    unseen_s = time_s - pace.seen_s
+    by_acceleration_mps = _ACCELERATION_MPS2 * (unseen_s + pace.span_s / 2) / 2
+    by_aid_mps = math.inf if pace.change_mps is None else _SPEED_ERROR_MPS + _AID_SHARE * pace.change_mps
+    sigma_mps = _SPEED_ERROR_MPS + pace.doubt_mps + min(by_acceleration_mps, by_aid_mps)
     sigma_mps = _SPEED_MPS if pace.velocity is None else min(_SPEED_MPS, sigma_mps)
     return sigma_mps * math.sqrt((unseen_s**2 - (unseen_s - elapsed_s) ** 2) * (2 - elapsed_s / unseen_s))

@@ -7,11 +7,12 @@ from itertools import product
 import numpy as np
 
 from ...matching.decide import Expectation
-from ...matching.geometry import footprint, transform
+from ...matching.geometry import transform
 from ...matching.hints import Circle, PlaneHints
 from ...matching.matcher import Matcher
 from ...matching.propose.guesses import hinted_widths_m
 from ...matching.propose.sweep import Swath
+from ...matching.propose.templates import Part
 from ...matching.view import Picture
 from .belief import Belief, Estimate, Gaussian
 from .coverage import Coverage
@@ -59,8 +60,8 @@ def hinted_shape(hints: PlaneHints) -> Gaussian:
 class Planner:
     """New ground is scored as it comes. Without a fix, the hints are doubted at lengthening intervals."""
 
-    def __init__(self, matcher: Matcher, time_s: float) -> None:
-        self._matcher, self._coverage = matcher, Coverage()
+    def __init__(self, matcher: Matcher, time_s: float, trust_hints: bool) -> None:
+        self._matcher, self._coverage, self._trust_hints = matcher, Coverage(), trust_hints
         self._is_matched = False  # the ground in view has given a match, and another would be no new evidence
         self.rest(time_s)
 
@@ -79,7 +80,8 @@ class Planner:
         self, picture: Picture, motion: Motion, key_lie: np.ndarray, belief: Belief, is_locked: bool
     ) -> Errand | None:
         """`is_locked`: the last look found a match, so this frame is likely to give one too."""
-        is_held, shot, outline = standing_of(belief) is not None, motion.shot, _outline(motion, key_lie)
+        shot, outline = motion.shot, _outline(motion, key_lie)
+        is_held = standing_of(belief, self._matcher.policy) is not None
         if (motion.step.sigma > _UNPLACED_WIDTHS and not motion.shares_ground) or motion.step.cut_chance:
             self._coverage.forget()
         elif is_held:  # ground that once confirmed a place bears it out again
@@ -88,7 +90,7 @@ class Planner:
         is_new = share >= _NEW_SHARE
         self._is_matched &= not is_new
         has_cause = is_held or (belief.lost > _BORNE_OUT and not self._is_matched)
-        doubts_hints = has_cause and self._is_time_to_doubt(shot.time_s)
+        doubts_hints = has_cause and not self._trust_hints and self._is_time_to_doubt(shot.time_s)
         if not (is_new or doubts_hints or (is_locked and is_held)):
             return None
 
@@ -99,17 +101,8 @@ class Planner:
             shape = own if _is_narrow(own) else shape
             if shape is own and known.sightings and not doubts_hints:
                 hints = hints.as_found(_to_ground(shape) @ motion.frame_to_patch)
-        strip = None
+        strip = self._strip(picture, motion, key_lie, share, shape, area) if is_new else None
         if is_new:
-            can_fan = (
-                shape.covariance[0, 0] <= _MOST_SHAPE_SIGMAS[0] ** 2
-                and self._matcher.area_m2(area) < _SMALL_MAP_M2
-            )
-            strip = (
-                self._strip(picture, motion, key_lie, outline, share, shape)
-                if _is_narrow(shape) or can_fan
-                else None
-            )
             self._coverage.add(outline)
         anywhere = doubts_hints and (not known or self._matcher.area_m2(None) < _SMALL_MAP_M2)
         is_near = area and area.radius_m < _NO_TWIN_WIDTHS * math.exp(shape.mean[0])
@@ -120,7 +113,7 @@ class Planner:
             birth_area,
             strip,
             is_new=is_new,
-            insists=strip is None or doubts_hints or is_locked or is_afresh,
+            insists=strip is None or doubts_hints or is_locked or (is_afresh and shot.detail.shows_ground),
             doubts_hints=doubts_hints,
             expected=Expectation((0.0, 0.0), area) if is_held and known and area and is_near else None,
         )
@@ -136,22 +129,29 @@ class Planner:
         picture: Picture,
         motion: Motion,
         key_lie: np.ndarray,
-        outline: np.ndarray,
         share: float,
         shape: Gaussian,
-    ) -> Strip:
+        area: Circle | None,
+    ) -> Strip | None:
+        """None if the scale is unknown, or the heading is and the area is large."""
+        has_scale = shape.covariance[0, 0] <= _MOST_SHAPE_SIGMAS[0] ** 2
+        if not (_is_narrow(shape) or (has_scale and self._matcher.area_m2(area) < _SMALL_MAP_M2)):
+            return None
         to_patch = np.linalg.inv(homography_of(composed(key_lie, motion.step.lie)))
-        seen = [transform(to_patch, one) for one in self._coverage.touching(outline)]
+        seen = [transform(to_patch, one) for one in self._coverage.touching(_outline(motion, key_lie))]
 
         def swath(drawn: Gaussian, has_detail: bool) -> Swath:
-            to_ground, (scale_sigma, turn_sigma) = (
-                _to_ground(drawn),
-                np.sqrt(drawn.covariance.diagonal() + _WARP_SIGMAS**2),
-            )
-            without_m = [transform(to_ground, one) for one in seen]
+            to_ground = _to_ground(drawn)
+            scale_sigma, turn_sigma = np.sqrt(drawn.covariance.diagonal() + _WARP_SIGMAS**2)
+            within_m, *without_m = (transform(to_ground, one) for one in (motion.outline, *seen))
             frame_to_ground = to_ground @ motion.frame_to_patch
             return Swath(
-                picture, frame_to_ground, math.degrees(turn_sigma), scale_sigma, without_m, has_detail
+                picture,
+                frame_to_ground,
+                math.degrees(turn_sigma),
+                scale_sigma,
+                Part(within_m, without_m),
+                has_detail,
             )
 
         if _is_narrow(shape):  # one surface serves every hypothesis, and says nothing of scale or heading
@@ -167,8 +167,7 @@ def _to_ground(shape: Gaussian) -> np.ndarray:
 
 
 def _outline(motion: Motion, key_lie: np.ndarray) -> np.ndarray:
-    to_first = homography_of(composed(key_lie, motion.step.lie)) @ motion.frame_to_patch
-    return footprint(to_first, motion.shot.detail.aspect)
+    return transform(homography_of(composed(key_lie, motion.step.lie)), motion.outline)
 
 
 def _is_narrow(shape: Gaussian) -> bool:

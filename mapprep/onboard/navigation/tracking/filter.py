@@ -19,12 +19,23 @@ from .patch import USUAL_WIDTH_M, Step, wrapped
 from .posing import lie_of
 from .scouting import Errand, Report, scout
 from .smoothing import History
-from .standing import UNSEEN_CHANCE, Standing, advanced, standing_of, sure_leader, weighed
+from .standing import UNSEEN_CHANCE, Standing, advanced, leader_at, standing_of, weighed
 
 _KEYFRAME_WIDTHS = 0.2
 _CUT_CHANCE = 0.5
 
 Dispatch = Callable[[Errand], Future[Report]]
+
+
+def at_once(matcher: Matcher) -> Dispatch:
+    """For a simulated live camera: every search is done by the next frame."""
+
+    def dispatch(errand: Errand) -> Future[Report]:
+        report: Future[Report] = Future()
+        report.set_result(scout(matcher, errand))
+        return report
+
+    return dispatch
 
 
 @dataclass(frozen=True)
@@ -40,11 +51,21 @@ class Filter:
     """With `dispatch` the camera is live: searches run beside the frames, and the picture cannot be cut."""
 
     def __init__(
-        self, matcher: Matcher, first: Shot, dispatch: Dispatch | None, history: History | None
+        self,
+        matcher: Matcher,
+        first: Shot,
+        dispatch: Dispatch | None,
+        history: History | None,
+        trust_hints: bool,
     ) -> None:
-        self._matcher, self._dispatch, self._history = matcher, dispatch, history
+        self._matcher, self._policy, self._dispatch, self._history = (
+            matcher,
+            matcher.policy,
+            dispatch,
+            history,
+        )
         self.motion = first_motion(first)  # of the latest frame, from the keyframe that it may have become
-        self.odometer, self.planner = Odometer(self.motion), Planner(matcher, first.time_s)
+        self.odometer, self.planner = Odometer(self.motion), Planner(matcher, first.time_s, trust_hints)
         self.belief = seeded(self.motion)  # about the keyframe
         self.reason = Refusal.WEAK.value  # why the latest frame has no match
         self.may_be_cut = False
@@ -56,7 +77,12 @@ class Filter:
 
     @property
     def standing(self) -> Standing | None:
-        return None if self.may_be_cut else standing_of(advanced(self.belief, self.motion.step))
+        return None if self.may_be_cut else standing_of(self._belief_now, self._policy)
+
+    @property
+    def _belief_now(self) -> Belief:
+        """About the latest frame."""
+        return advanced(self.belief, self.motion.step, self._policy)
 
     def take(self, picture: Picture, shot: Shot) -> Match | None:
         """The frame's own match, if it has one at a confirmed place."""
@@ -88,8 +114,13 @@ class Filter:
             self.reason = f"the map is damaged ({error})"
         return None
 
+    def _known_place(self) -> Estimate | None:
+        """One that a match would confirm."""
+        standing = standing_of(belief := self._belief_now, self._policy)
+        return standing.place if standing else leader_at(belief, self._policy.to_confirm)
+
     def _followed(self, picture: Picture) -> Match | None:
-        if not self._lock or not (place := _known(advanced(self.belief, self.motion.step))):
+        if not self._lock or not (place := self._known_place()):
             return None
         result = followed(self._matcher, self._lock, place, picture, self.motion)
         if isinstance(result, Refused):
@@ -105,7 +136,7 @@ class Filter:
             self.motion = replace(self.motion, step=replace(self.motion.step, cut_chance=_CUT_CHANCE))
         step, errand = self.motion.step, None
         if not self._pending:
-            belief = advanced(self.belief, step)
+            belief = self._belief_now
             errand = self.planner.errand(picture, self.motion, self.odometer.lie, belief, bool(self._lock))
         if errand or not step.is_measured or step.length > _KEYFRAME_WIDTHS:
             self._rekey()
@@ -129,16 +160,16 @@ class Filter:
                 belief = belief.doubted(UNSEEN_CHANCE)
             self.reason, self._lock = result.reason.value, None
         if report.likelihood:
-            belief = weighed(belief, report.likelihood)
+            belief = weighed(belief, report.likelihood, self._policy)
             if self._history:
                 self._history.weigh(report.likelihood)
         for step in steps:
-            belief = advanced(belief, step)
+            belief = advanced(belief, step, self._policy)
         self.belief = belief
         return result if isinstance(result, Match) else None
 
     def _hold(self, match: Match, is_keyframes: bool) -> None:
-        was_decisive = self._matcher.policy.is_decisive(match.measurement)
+        was_decisive = self._policy.is_decisive(match.measurement)
         self._lock = Lock(match, is_keyframes, was_decisive or bool(self._lock and self._lock.was_decisive))
         self.planner.note_match(self.motion.shot.time_s)
 
@@ -161,7 +192,7 @@ class Filter:
 
     def _rekey(self) -> None:
         step = self.motion.step
-        self.belief, self.may_be_cut = advanced(self.belief, step), False
+        self.belief, self.may_be_cut = self._belief_now, False
         self._lock = self._lock and replace(self._lock, is_keyframes=False)
         if self._pending:
             self._pending.steps.append(step)
@@ -169,9 +200,3 @@ class Filter:
             self._history.move(step)
         self.odometer.rekey(self.motion)
         self.motion = self.odometer.keyframe
-
-
-def _known(belief: Belief) -> Estimate | None:
-    """A place that a match would confirm."""
-    standing = standing_of(belief)
-    return standing.place if standing else sure_leader(belief)

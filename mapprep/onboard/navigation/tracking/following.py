@@ -17,7 +17,6 @@ from .patch import CENTRE, homography_of
 
 _REACH_WIDTHS = 0.06  # what alignment corrects without a search
 _ALIGNMENT_WIDTHS = 0.025  # how far two alignments of the same ground may differ
-_FADED_SHARE = 0.6  # of the last match's strength: with less, the frame is more likely misaligned
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ def followed(
 ) -> Match | Refused:
     if place.sigma_m > _REACH_WIDTHS * place.width_m:
         return Refused(Refusal.WEAK)
-    last, policy = lock.match.measurement, matcher.policy
+    last = lock.match.measurement
     to_plane = homography_of(place.mean) @ motion.frame_to_patch
     if lock.is_keyframes and motion.to_keyframe is not None:  # this also holds what no pinhole explains
         to_plane = lock.match.placement.alignment.frame_to_plane @ motion.to_keyframe
@@ -42,10 +41,8 @@ def followed(
     candidate = Candidate(picture.inverted() if last.picture.is_inverted else picture, to_plane, 0.0)
     hints = replace(motion.shot.hints, prior=None)
     result = matcher.conclude(matcher.follow(candidate, hints, expected), hints)
-    if isinstance(result, Refused):
-        return result
-    least = max(policy.clear_strength, _FADED_SHARE * policy.strength(last.evidence))
-    return result if policy.strength(result.measurement.evidence) >= least else Refused(Refusal.WEAK)
+    is_faint = isinstance(result, Match) and not matcher.policy.follows(result.measurement, last)
+    return Refused(Refusal.WEAK) if is_faint else result
 
 
 def agrees(lie: np.ndarray, place: Estimate) -> bool:

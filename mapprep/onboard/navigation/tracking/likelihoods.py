@@ -12,13 +12,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...matching.propose.sweep import ScoreSurface
 from ...store.grid import Window
-from .belief import Gaussian, Likelihood
+from .belief import ANY_POLARITY, Gaussian, Likelihood
 from .patch import CENTRE, SHAPE
 
 # The score at the true place, for a whole frame, and how often ground is so good.
 TRUE_SCORES = np.array([1.5, 3.0, 4.5, 7.0])
-_TRUE_SHARES = np.array([0.12, 0.42, 0.18, 0.18])
-_FLOOR = 1 - _TRUE_SHARES.sum()  # ground that shows nothing; twice what was measured, for ground that changes
+_TRUE_SHARES = np.array([0.26, 0.42, 0.11, 0.11])
+_FLOOR = 1 - _TRUE_SHARES.sum()  # ground that shows nothing
 LOOK_ALIKE_SHARE, LOOK_ALIKE_SIGMA = 0.01, 1.7  # chance scores are normal, but for these
 _USUAL_RIDGE = 1.4  # three true places in four have less
 
@@ -39,6 +39,7 @@ class Peaks:
     _masses_m2: np.ndarray = field(default_factory=lambda: np.zeros(0))
     _lies: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))
     _covariances: np.ndarray = field(default_factory=lambda: np.zeros((0, 4, 4)))
+    _polarities: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     _looked_at: dict[tuple[Window, float], np.ndarray] = field(default_factory=dict)
 
     def add(self, surface: ScoreSurface, shape: Gaussian) -> None:
@@ -68,10 +69,17 @@ class Peaks:
         kept = np.argsort(-masses_m2)[:_MOST_PEAKS]
         self._masses_m2, self._lies = masses_m2[kept], np.vstack([self._lies, lies])[kept]
         self._covariances = np.vstack([self._covariances, covariances])[kept]
+        self._polarities = np.append(self._polarities, np.full(len(rows), surface.polarity))[kept]
 
     def likelihood(self, newborn: Gaussian, newborn_per_m2: float) -> Likelihood:
         return Likelihood(
-            self._lies, self._covariances, self._masses_m2, self._floor, newborn, newborn_per_m2
+            self._lies,
+            self._covariances,
+            self._masses_m2,
+            self._polarities,
+            self._floor,
+            newborn,
+            newborn_per_m2,
         )
 
     @property
@@ -97,6 +105,7 @@ def of_match(lie: Gaussian, mass_m2: float, newborn_per_m2: float) -> Likelihood
         lie.mean[None],
         lie.covariance[None],
         np.array([mass_m2]),
+        np.array([ANY_POLARITY]),
         lambda places_m: np.ones(len(places_m)),
         Gaussian(lie.mean[SHAPE], np.eye(2)),
         newborn_per_m2,

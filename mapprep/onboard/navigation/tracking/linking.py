@@ -1,5 +1,6 @@
 """The step between two frames, and the camera's tilt in each, from the points that they share."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,13 +8,15 @@ from scipy.linalg import block_diag
 
 from ...matching.geometry import transform
 from .flow import PIXEL
-from .patch import Step, Tilt, frames_to_patch, homography_of
+from .patch import CENTRE, Step, Tilt, frames_to_patch, homography_of
 
 LEAST_POINTS = 12
 _TOLERANCES = PIXEL * np.array([6.0, 2.5, 1.5])  # one for each round
 _LEAST_INLIER_SHARE = 0.4
 _LEAST_NOISE = 0.25 * PIXEL
 _WITNESSES = 16  # relief and the lens move neighbouring points alike, so more than these add nothing
+# For each width flown, since the ground is no plane and the lens no pinhole.
+_DRIFT = np.array([0.008, 0.008, 0.006, 0.004])
 _NUDGES = np.vstack([np.zeros(8), np.diag([1e-5] * 4 + [1e-3] * 4)])
 _LIE, _EARLIER, _LATER = slice(0, 4), slice(4, 6), slice(6, 8)
 
@@ -58,8 +61,9 @@ def link_of(
     if is_inlier.sum() < max(LEAST_POINTS, _LEAST_INLIER_SHARE * len(errors)):
         return None
     to_patch, from_later = _homographies(unknowns, focals)
+    drift = np.diag(_DRIFT**2) * math.hypot(*unknowns[CENTRE])
     return Link(
-        Step(unknowns[_LIE], covariance[_LIE, _LIE]),
+        Step(unknowns[_LIE], covariance[_LIE, _LIE] + drift),
         Tilt(unknowns[_LATER], covariance[_LATER, _LATER]),
         np.linalg.inv(to_patch) @ from_later,
     )

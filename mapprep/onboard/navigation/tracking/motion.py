@@ -1,15 +1,20 @@
 """A frame of a flight, and how it lies against its keyframe."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from ...matching.geometry import footprint
 from ...matching.hints import PlaneHints
 from .flow import Detail
 from .patch import Step, Tilt, camera_in_patch, frames_to_patch
 
 _SHARED_WITHIN = 0.45  # of the frame's shorter side: frames this near must show some of the same ground
+# From the point under the camera, or at least so far beyond the image's centre. Further off, walls and trees
+# hide the ground, and it would count as seen by the time that it came near.
+_SEEN_WELL_HEIGHTS, _SEEN_WELL_BEYOND = 1.75, 0.25
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,14 @@ class Motion:
         is_measured = hints.is_tilt_measured and hints.roll_deg is not None
         tilt_deg = self.shot.tilt_deg if is_measured else self.tilt.angles_deg
         return camera_in_patch(tilt_deg, hints.likely_focal)[0]
+
+    @cached_property
+    def outline(self) -> np.ndarray:
+        """(4, 2), in its patch: the ground that is seen well enough to be scored."""
+        camera, height = camera_in_patch(self.tilt.angles_deg, self.shot.hints.likely_focal)
+        corners = footprint(self.frame_to_patch, self.shot.detail.aspect) - camera
+        reach = max(_SEEN_WELL_HEIGHTS * height, _SEEN_WELL_BEYOND + math.hypot(*camera))
+        return camera + corners / np.maximum(np.linalg.norm(corners, axis=1, keepdims=True) / reach, 1)
 
     @cached_property
     def spectrum(self) -> np.ndarray:

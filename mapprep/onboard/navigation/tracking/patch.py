@@ -77,6 +77,12 @@ class Step:
     def sigma(self) -> float:
         return math.sqrt(self.covariance[CENTRE, CENTRE].trace() / 2)
 
+    def then(self, later: "Step") -> "Step":
+        """For steps so short that their errors simply add."""
+        return replace(
+            later, lie=composed(self.lie, later.lie), covariance=self.covariance + later.covariance
+        )
+
     def reversed(self) -> "Step":
         back = inverted(self.lie)
         slopes = -np.eye(4)

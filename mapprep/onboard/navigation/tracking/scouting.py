@@ -14,9 +14,6 @@ from .likelihoods import Peaks, of_match
 from .posing import lie_of
 
 _ON_MAP_CHANCE = 0.3  # at each look, if no hypothesis holds
-_CLEAR_SCORE = 6.0  # a frame that scores so is worth judging alone
-# A match's log odds against chance, at the bar and for each standard deviation over it.
-_LOG_ODDS_AT_BAR, _LOG_ODDS_PER_MARGIN, _DECISIVE_LOG_ODDS = 3.0, 1.5, 16.0
 _OBJECTIONS = Refusal.MIRRORED, Refusal.TWIN, Refusal.AMBIGUOUS
 
 
@@ -53,27 +50,26 @@ def scout(matcher: Matcher, errand: Errand) -> Report:
     likelihood, best_score, damage = (
         _swept(matcher, errand, errand.strip) if errand.strip else (None, 0.0, None)
     )
-    if not errand.insists and best_score < _CLEAR_SCORE:
+    policy = matcher.policy
+    if not errand.insists and best_score < policy.clear_score:
         if damage and not best_score:
             raise DamagedMapError(str(damage))
         return Report(likelihood, Refused(Refusal.WEAK if best_score else Refusal.NOTHING_SEARCHED))
     inquiry = matcher.inquire(errand.picture, errand.hints, trust_hints=not errand.doubts_hints)
-    if (expecting := replace(inquiry, expected=errand.expected)).passing(matcher.policy):
+    if (expecting := replace(inquiry, expected=errand.expected)).passing(policy):
         inquiry = expecting
     result = matcher.conclude(inquiry, errand.hints)
     if isinstance(result, Refused):
         # Added up, the parts of one twin would confirm it.
         return Report(None if result.reason in _OBJECTIONS and not errand.expected else likelihood, result)
-    policy, found = matcher.policy, result.measurement
+    found = result.measurement
     if (likelihood or not errand.is_new) and not policy.is_clear(found):
         return Report(likelihood, Refused(Refusal.WEAK))
-    if best_score >= _CLEAR_SCORE and not policy.is_decisive(found):
+    if best_score >= policy.clear_score and not policy.is_decisive(found):
         return Report(likelihood, result)  # which leaves out the ground that was counted before
-    log_odds = _LOG_ODDS_AT_BAR + _LOG_ODDS_PER_MARGIN * policy.margin(found)
-    log_odds = _DECISIVE_LOG_ODDS if policy.is_decisive(found) else log_odds
     lie, _ = lie_of(result.placement, errand.hints.likely_focal)
     searched = errand.hints.prior
-    mass_m2 = math.exp(log_odds) * matcher.area_m2(searched)
+    mass_m2 = math.exp(policy.log_odds(found)) * matcher.area_m2(searched)
     return Report(of_match(lie, mass_m2, _newborn_per_m2(matcher, errand, searched)), result)
 
 

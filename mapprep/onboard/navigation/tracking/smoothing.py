@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from ...matching.policy import Policy
 from .belief import Belief, Likelihood
 from .likelihoods import floor_everywhere
 from .patch import Step
@@ -42,10 +43,9 @@ class History:
 
     def weigh(self, likelihood: Likelihood) -> None:
         """Without its masks, and all but its strongest peaks: an hour's would not fit in memory."""
-        peaks = likelihood.lies, likelihood.covariances, likelihood.masses_m2
-        lies, covariances, masses_m2 = (values[:_KEPT_PEAKS].copy() for values in peaks)
-        kept = replace(likelihood, lies=lies, covariances=covariances, masses_m2=masses_m2)
-        self._keyframes[-1].likelihood = replace(kept, floor=floor_everywhere)
+        names = "lies", "covariances", "masses_m2", "polarities"
+        peaks = {name: getattr(likelihood, name)[:_KEPT_PEAKS].copy() for name in names}
+        self._keyframes[-1].likelihood = replace(likelihood, floor=floor_everywhere, **peaks)
 
     def note(self, moment: Moment | None, standing: Standing | None) -> None:
         """`moment` is None for a frame that may not belong with its keyframe."""
@@ -53,7 +53,7 @@ class History:
             self._keyframes[-1].notes.append(_Note(self.frames, moment, standing))
         self.frames += 1
 
-    def in_hindsight(self) -> Iterator[tuple[int, Moment, Standing, float]]:
+    def in_hindsight(self, policy: Policy) -> Iterator[tuple[int, Moment, Standing, float]]:
         """The frames that later ones place: each one's number, and the time to a confirmed frame."""
         belief = by_motion = Belief.nowhere()
         confirmed_s = 0.0
@@ -66,11 +66,11 @@ class History:
                 place = replace(place, covariance=_REUSED * place.covariance, chance=1.0)
                 belief = by_motion = Belief.of(place, is_heir=True).moved(known.moment.step.reversed())
             elif keyframe.likelihood and belief.is_heir.any():
-                belief = weighed(belief, keyframe.likelihood)
+                belief = weighed(belief, keyframe.likelihood, policy)
             for note in keyframe.notes:
                 if note.standing and note.standing.is_confirmed:
                     continue
-                if standing := standing_of(advanced(belief, note.moment.step)):
+                if standing := standing_of(advanced(belief, note.moment.step, policy), policy):
                     # These peaks chose the confirmed place, so they may steer from it but not narrow it.
                     [covariance] = by_motion.moved(note.moment.step).covariances
                     place = replace(standing.place, covariance=covariance + standing.place.covariance)
@@ -78,6 +78,6 @@ class History:
                     yield note.number, note.moment, replace(standing, place=place), age_s
             if keyframe.step:
                 back = keyframe.step.reversed()
-                belief, by_motion = advanced(belief, back), by_motion.moved(back)
+                belief, by_motion = advanced(belief, back, policy), by_motion.moved(back)
             else:
                 belief = by_motion = Belief.nowhere()

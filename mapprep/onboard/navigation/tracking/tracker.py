@@ -26,8 +26,14 @@ class Tracker:
     """A first fix, or a jump, is reported only once a second frame has confirmed it."""
 
     def __init__(
-        self, locator: Locator, dispatch: Dispatch | None = None, history: History | None = None
+        self,
+        locator: Locator,
+        dispatch: Dispatch | None = None,
+        history: History | None = None,
+        trust_hints: bool = False,
     ) -> None:
+        """`trust_hints` spares the slow searches at other headings, heights and tilts than those given."""
+        self._trust_hints = trust_hints
         self._locator, self._dispatch, self._history = locator, dispatch, history
         self._filter: Filter | None = None
         self._fixed_s = -math.inf
@@ -47,7 +53,9 @@ class Tracker:
             self._filter,
         )
         if flight is None or not 0 < time_s - flight.motion.shot.time_s < _LONGEST_GAP_S:
-            self._filter = flight = Filter(self._locator.matcher, shot, self._dispatch, self._history)
+            self._filter = flight = Filter(
+                self._locator.matcher, shot, self._dispatch, self._history, self._trust_hints
+            )
             self._fixed_s = time_s
         match, motion, standing = flight.take(picture, shot), flight.motion, flight.standing
         moment = Moment(hints, shot.hints, picture.aspect, picture.content, motion.tilt, motion.step, time_s)
