@@ -1,4 +1,4 @@
-"""Does `mapprep verify` predict where frames get a fix, how much does it flatter, and how long does it take?
+"""Does the rating of `mapprep verify` predict where single frames get a fix, and how long does a route take?
 
     python -m benchmarks.prediction [made] [sites] [route] [--whole-map]
 
@@ -24,14 +24,13 @@ import mapprep
 from benchmarks.real_sites import NADIR_SITES, Shot, on_map, read_shots, run, site_map
 from mapprep import synthetic
 from mapprep.mission.verification.appearance import Sight
-from mapprep.mission.verification.route import Station
+from mapprep.mission.verification.rating import Rater
 from mapprep.mission.verification.scenery import Scenery
-from mapprep.mission.verification.simulator import SEARCH_RADIUS_M, Simulator
 from mapprep.onboard.frames import PositionPrior, load_grey, read_frames
-from mapprep.onboard.frames.camera import Camera
 from mapprep.onboard.store.plane import MapPlane
 from mapprep.onboard.store.reader import StoredMap
 
+SEARCH_RADIUS_M = 200.0
 ENOUGH_FAILURES = 8  # a site with fewer is tried again with the middle of each frame
 SMALLER = 0.5
 SIGHTS = {"thermal-day": Sight.HEAT_BY_DAY, "thermal-night": Sight.HEAT_AT_NIGHT}
@@ -44,7 +43,6 @@ MADE_TOLERANCE_M = 10.0
 class Prediction:
     footprint_m: float
     chance: float  # the rating
-    simulated_fix: bool
     fix: bool
     wrong: bool
 
@@ -52,7 +50,7 @@ class Prediction:
 def predictions(
     stored: StoredMap, shots: Sequence[Shot], sight: Sight, whole_map: bool
 ) -> Iterator[Prediction]:
-    """The frames are searched for as `verify` searches, or everywhere."""
+    """The frames are searched for near their place, or everywhere."""
     if not whole_map:
         shots = [
             replace(
@@ -60,25 +58,16 @@ def predictions(
             )
             for shot in shots
         ]
-    height_px, width_px = shots[0].grey.shape
-    camera = Camera(
-        name="site", hfov_deg=shots[0].hints.hfov_deg, height_px=round(640 * height_px / width_px)
-    )
-    simulator, plane = Simulator(stored, camera, Scenery(sight)), MapPlane(stored.levels[0].grid)
+    rater, plane = Rater(stored, Scenery(sight)), MapPlane(stored.levels[0].grid)
     for outcome in run(mapprep.Locator(stored), shots, trust_hints=not whole_map).outcomes:
         shot = outcome.shot
-        point_m = tuple(plane.from_lon_lat(np.array(shot.lon_lat_deg)))
-        station = Station(0, 0.0, 1.0, point_m, shot.hints.heading_deg, shot.hints.height_m)
-        trial = simulator.try_at(station, simulator.rate(station))
+        footprint_m = shot.width_m, shot.width_m * shot.grey.shape[0] / shot.grey.shape[1]
+        rating = rater.rate(plane.from_lon_lat(np.array(shot.lon_lat_deg)), footprint_m)
         if outcome.is_wrong:
             print(
                 f"Wrong: {shot.name}, {shot.width_m:.0f} m wide, by {outcome.error_m:.0f} m", file=sys.stderr
             )
-        if trial.is_wrong:
-            print(f"Wrong in simulation: {station}, by {trial.error_m:.0f} m", file=sys.stderr)
-        yield Prediction(
-            shot.width_m, trial.rating.chance, trial.is_fixed, outcome.is_found, outcome.is_wrong
-        )
+        yield Prediction(shot.width_m, rating.chance, outcome.is_found, outcome.is_wrong)
 
 
 def print_row(name: str, rows: Sequence[Prediction]) -> None:
@@ -86,7 +75,7 @@ def print_row(name: str, rows: Sequence[Prediction]) -> None:
     auc = (
         f"{mannwhitneyu(fixed, failed).statistic / len(fixed) / len(failed):.2f}" if fixed and failed else "-"
     )
-    shares = (np.mean([getattr(row, key) for row in rows]) for key in ("fix", "simulated_fix", "chance"))
+    shares = (np.mean([getattr(row, key) for row in rows]) for key in ("fix", "chance"))
     print(
         f"| {name} | {np.median([row.footprint_m for row in rows]):.0f} m | {len(rows)} | {len(failed)} "
         f"| {sum(row.wrong for row in rows)} | {' | '.join(f'{share:.0%}' for share in shares)} | {auc} |",
@@ -95,8 +84,8 @@ def print_row(name: str, rows: Sequence[Prediction]) -> None:
 
 
 def print_header() -> None:
-    print("| Frames | Footprint | Count | Failed | Wrong | Fixes | Simulated fixes | Mean rating | AUC |")
-    print("|---" * 9 + "|")
+    print("| Frames | Footprint | Count | Failed | Wrong | Fixes | Mean rating | AUC |")
+    print("|---" * 8 + "|")
 
 
 def made(folder: Path, whole_map: bool) -> None:

@@ -49,6 +49,10 @@ def verify(
     max_gap: Annotated[
         str, typer.Option(metavar="LENGTH", help="The longest stretch without a fix, such as 300m or 20s.")
     ] = "150m",
+    max_height: Annotated[
+        float, typer.Option(metavar="METRES", help="No advice is to fly higher than this.")
+    ] = 120.0,
+    cold: Annotated[bool, typer.Option("--cold", help="Start the flight with no known position.")] = False,
     against: Annotated[
         list[str] | None, typer.Option(metavar="SOURCE", help="Make the views from imagery of another date.")
     ] = None,
@@ -64,7 +68,7 @@ def verify(
 ) -> None:
     """Check a map's files, then predict where it will give fixes: along a route, or everywhere."""
     if integrity_only:
-        if route or own_route or camera or night or against or report or geojson:
+        if route or own_route or camera or night or cold or against or report or geojson:
             raise UsageError("--integrity-only checks no flight and writes no report. Leave it or them out.")
         _finish(map_path, _checked(map_path), None, as_json)
 
@@ -73,7 +77,9 @@ def verify(
     from mapprep.mission.verification.verifying import FlightOptions, verify_flight
 
     chosen = options.camera_of(camera), options.mount_of(mount)
-    flight = FlightOptions(route, own_route, *chosen, night, height, speed, max_gap, against or ())
+    flight = FlightOptions(
+        route, own_route, *chosen, night, height, speed, max_gap, against or (), max_height, cold
+    )
     outputs.check_outputs(map_path, {outputs.REPORT: report, outputs.GEOJSON: geojson})
     integrity, result = _checked(map_path), None
     if integrity.ok:
@@ -101,8 +107,9 @@ def _finish(
     *written: Path | None,
 ) -> None:
     verdict = result.verdict if result else "intact" if integrity.ok else "fail"
+    is_ok = result.is_ok if result else integrity.ok
     if as_json:
-        document = {"ok": verdict != "fail", "verdict": verdict, **asdict(integrity)}
+        document = {"ok": is_ok, "verdict": verdict, **asdict(integrity)}
         if result:
             from mapprep.mission.verification import documents
 
@@ -114,7 +121,7 @@ def _finish(
         _show_integrity(map_path, integrity)
         for path in filter(None, written):
             show(f"Wrote {path}")
-    raise typer.Exit(1 if verdict == "fail" else 0)
+    raise typer.Exit(0 if is_ok else 1)
 
 
 def _show_verification(result: "Verification") -> None:

@@ -83,10 +83,6 @@ def package(
                 f"The package of {region} failed its check: {integrity.problems[0]}. {REMEDY}"
             )
     notes = corridor.area.notes if corridor else ()
-    if camera and camera.thermal and not metadata.for_thermal:
-        notes += (
-            "The camera is thermal, and the region was not built for one. Grow it with --pipeline night.",
-        )
     return Packaged(out, metadata, out.stat().st_size, str(integrity.digest), notes)
 
 

@@ -16,12 +16,16 @@ def as_daylight_photo(rgb: np.ndarray, seed: int) -> np.ndarray:
     return _recorded(light, random, blur_px=0.7, noise=0.012)
 
 
-def as_thermal_frame(rgb: np.ndarray, seed: int) -> np.ndarray:
-    """(h, w) uint8, a rough imitation: heat follows colour by a made-up rule, with sensor faults."""
+def as_thermal_frame(rgb: np.ndarray, seed: int, rule: tuple[float, float] | None = None) -> np.ndarray:
+    """(h, w) uint8, a rough imitation: heat follows colour by a made-up rule, with sensor faults.
+
+    The rule says how much greenery cools, and how fast heat swings with brightness. A flight keeps to one.
+    """
     random = np.random.default_rng(seed)
     red, green, blue = np.moveaxis(rgb / np.float32(255), 2, 0)
     greenery, brightness = green - (red + blue) / 2, (red + green + blue) / 3
-    heat = -random.uniform(2, 4) * greenery + 0.5 * np.cos(brightness * random.uniform(3, 5))
+    cooling, swing = rule or (random.uniform(2, 4), random.uniform(3, 5))
+    heat = -cooling * greenery + 0.5 * np.cos(brightness * swing)
     heat = (heat - heat.mean()) / (heat.std() + 1e-6)
     heat += 0.25 * smooth_noise(random, rgb.shape, rgb.shape[1] / 4) - 0.6 * _off_axis(rgb.shape)
     heat += 0.04 * random.standard_normal(rgb.shape[1])  # each column has its own amplifier

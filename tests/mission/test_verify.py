@@ -7,8 +7,8 @@ import pytest
 import shapely
 
 import mapprep
+from mapprep.mission.verification.filming import Studio
 from mapprep.mission.verification.findings import VALIDATED_THERMAL_FOOTPRINT_M
-from mapprep.mission.verification.simulator import Simulator
 from mapprep.synthetic import generate_landscape
 from tests.mission.world import BLANK_M, HOLE_M, REPEATING_M, WATER_M, World, run
 from tests.store.rasters import write_raster
@@ -36,10 +36,9 @@ def test_a_route_across_water_fails_there_both_ways(world, over_water):
     assert (outcome.status, outcome.json["verdict"], outcome.json["ok"]) == (1, "fail", False)
     gaps = sorted(outcome.findings("gap"), key=lambda gap: gap["start_m"])
     # The water lies 200 to 550 m along the route, and 950 to 1300 m on the way home. A frame is 104 m long.
-    assert [(gap["start_m"], gap["end_m"]) for gap in gaps] == [
-        pytest.approx((200, 550), abs=104),
-        pytest.approx((950, 1300), abs=104),
-    ]
+    # Beyond the water the place must be confirmed again, which takes up to one more.
+    assert [gap["start_m"] for gap in gaps] == pytest.approx([200, 950], abs=104)
+    assert [gap["end_m"] for gap in gaps] == pytest.approx([550 + 104, 1300 + 104], abs=104)
     assert all(
         gap["ground"] == "weak" and WATER_M[0] + 100 < world.east_m(gap) < WATER_M[1] - 100 for gap in gaps
     )
@@ -47,18 +46,25 @@ def test_a_route_across_water_fails_there_both_ways(world, over_water):
     assert route["length_m"] == pytest.approx(1500, abs=2)
     assert route["longest_gap_m"] == pytest.approx(max(gap["end_m"] - gap["start_m"] for gap in gaps), abs=1)
     assert route["longest_gap_s"] == pytest.approx(route["longest_gap_m"] / 10, abs=0.1)
-    assert route["fix_share"] == pytest.approx(1 - 350 / 750, abs=0.15)
+    without_m = sum(gap["end_m"] - gap["start_m"] for gap in gaps) + route["first_fix_m"]
+    assert route["fix_share"] == pytest.approx(1 - without_m / 1500, abs=0.02)
     assert (route["coverage"], route["wrong_fixes"]) == (1, 0)
 
 
-def test_the_advised_height_makes_the_route_pass(world, over_water):
-    advice = [gap["advice"] for gap in over_water[0].findings("gap")]
+def test_sigma_grows_over_the_water(world, over_water):
+    grown, route = over_water[0].findings("sigma_grows"), over_water[0].json["route"]
+    assert len(grown) == 2
+    assert all(WATER_M[0] < world.east_m(one) < WATER_M[1] for one in grown)
+    assert route["median_sigma_m"] < 5 < 30 < route["largest_sigma_m"]
+
+
+def test_advice_stays_under_the_highest_allowed_and_makes_the_route_pass(world, over_water):
+    assert all("--max-height is 120 m" in gap["advice"] for gap in over_water[0].findings("gap"))
+    route = over_water[1].with_name("route.geojson")
+    advice = [gap["advice"] for gap in verify(world, route, "--max-height", 450).findings("gap")]
     height_m = max(int(text.removeprefix("Fly this stretch at ").split()[0]) for text in advice)
-    assert height_m > 120
-    assert (
-        verify(world, over_water[1].with_name("route.geojson"), "--height", height_m).json["verdict"]
-        == "pass"
-    )
+    assert 120 < height_m <= 450
+    assert verify(world, route, "--height", height_m).json["verdict"] == "pass"
 
 
 def test_a_route_along_the_shore_is_told_which_way_to_move(world, tmp_path):
@@ -89,12 +95,12 @@ def test_a_route_that_leaves_the_map_fails_there_whatever_the_gap_limit(world, t
 
 
 def test_a_wrong_fix_in_simulation_fails_the_route(world, short_route, monkeypatch):
-    expose = Simulator.expose
+    expose = Studio.expose
 
     def from_elsewhere(self, station):
         return expose(self, replace(station, point_m=(station.point_m[0], station.point_m[1] + 60)))
 
-    monkeypatch.setattr(Simulator, "expose", from_elsewhere)
+    monkeypatch.setattr(Studio, "expose", from_elsewhere)
     outcome = verify(world, short_route, "--max-gap", "1km")
     assert outcome.status == 1
     assert outcome.findings("wrong_fix")
@@ -153,20 +159,21 @@ def test_other_imagery_that_misses_the_route_is_refused(world, tmp_path):
     assert "covers none" in outcome.err
 
 
-def test_a_thermal_camera_fails_on_a_map_built_for_the_day(world, short_route):
-    outcome = verify(world, short_route, "--camera", "dji-m3t-thermal", "--height", 300)
-    assert outcome.status == 1
-    assert "--pipeline night" in outcome.findings("not_for_thermal")[0]["advice"]
-
-
-@pytest.mark.parametrize(("share", "verdict"), [(0.97, "unproven"), (1.01, "pass")])
-def test_a_night_flight_is_unproven_below_the_validated_footprint(
-    world, short_route, monkeypatch, share, verdict
+@pytest.mark.parametrize(("share", "verdict", "status"), [(0.97, "unproven", 1), (1.01, "pass", 0)])
+def test_a_thermal_flight_on_a_day_map_is_judged_by_simulation_down_to_the_validated_footprint(
+    world, short_route, share, verdict, status
 ):
-    monkeypatch.setattr("mapprep.onboard.store.metadata.MapMetadata.for_thermal", True)
     height_m = share * VALIDATED_THERMAL_FOOTPRINT_M / 2
-    outcome = verify(world, short_route, "--night", "--camera", 90, "--height", height_m)
-    assert (outcome.status, outcome.json["verdict"]) == (0, verdict)
+    outcome = verify(world, short_route, "--night", "--camera", 90, "--height", height_m, "--max-gap", "1km")
+    assert (outcome.status, outcome.json["verdict"], outcome.json["ok"]) == (status, verdict, not status)
+
+
+def test_a_night_flight_adds_up_faint_frames_and_sooner_from_a_known_start(world, tmp_path):
+    route, night = world.line(tmp_path / "r.geojson", (70, 380), (390, 380)), ("--night", "--camera", 40)
+    warm, cold = (verify(world, route, *night, *start).json for start in ([], ["--cold"]))
+    assert warm["verdict"] == "pass"
+    assert warm["route"]["fix_share"] > warm["rating"]["fix_share"] + 0.2
+    assert warm["route"]["first_fix_m"] < cold["route"]["first_fix_m"] <= warm["route"]["cold_start_m"]
 
 
 def test_a_thermal_camera_is_rated_for_the_night_unless_it_flies_by_day(world, short_route):
@@ -242,6 +249,7 @@ def test_a_damaged_map_fails_and_replaces_an_earlier_report(world, over_water, t
         (["--max-gap", "soon"], 2, "150m or 20s"),
         (["--max-gap", "1m"], 2, "between 15 m"),
         (["--height", "nan"], 2, "height"),
+        (["--max-height", "0"], 2, "--max-height"),
         (["--speed", "0"], 2, "speed"),
         (["--night", "--camera", "dji-mini-2"], 2, "visible-light"),
         (["--integrity-only", "--night"], 2, "checks no flight"),

@@ -130,9 +130,7 @@ def test_adding_night_computes_only_its_layers(own, source, night, tmp_path, mon
 def test_a_package_takes_only_the_pictures_that_are_matched_on(night, tmp_path):
     packaged = mapprep.package(night.files.path, tmp_path / "mission.zip")
     layers = packaged.metadata.layers
-    assert (
-        not (layers.normalized or layers.super_resolved or layers.keypoints) and packaged.metadata.for_thermal
-    )
+    assert not (layers.normalized or layers.super_resolved or layers.keypoints)
     with mapprep.open_map(packaged.path) as stored:
         assert stored.network("dense_frame") == night.network("dense_frame")
         assert stored.network("envnet") is None and stored.levels[0].read_global_descriptors() is None

@@ -67,7 +67,8 @@ def verification_page(result: Verification) -> bytes:
 def _trial_card(stored: StoredMap, plane: MapPlane, trial: Trial, grey: np.ndarray) -> _Card:
     result = trial.result
     if isinstance(result, Fix):
-        text = f"{trial.error_m:.1f} m off, {result.inliers} matches"
+        witness = f"{result.inliers} matches" if result.inliers else "confirmed by the track"
+        text = f"{trial.error_m:.1f} m off, {witness}"
     else:
         text = f"{result.reason}; {trial.ground.words}"
     picture = frame_picture(stored, plane, grey, result if isinstance(result, Fix) else None)

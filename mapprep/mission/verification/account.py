@@ -6,7 +6,7 @@ import numpy as np
 
 from mapprep.mission.verification.appearance import Sight
 from mapprep.mission.verification.rating import Ground
-from mapprep.mission.verification.verifying import Flight, Verification
+from mapprep.mission.verification.verifying import LONGEST_COLD_START_M, Flight, Verification
 from mapprep.mission.wording import Row, percent
 
 # Fixes in 100 frames, simulated and real, as benchmarks/prediction.py measured them (docs/verify.md).
@@ -18,16 +18,16 @@ def headline(result: Verification) -> str:
     if result.verdict == "fail":
         failures = [finding for finding in result.findings if finding.severity == "fail"]
         first = {
-            "not_for_thermal": "The map was not built for a thermal camera.",
             "wrong_fix": "The route crosses ground that gave a wrong fix.",
             "off_map": "The route leaves the map.",
             "gap": "The route has too long a stretch without a fix.",
         }
         return " ".join(dict.fromkeys(first[finding.code] for finding in failures))
     if result.verdict == "unproven":
-        return "No check failed, but so small a footprint has not been validated on real thermal frames."
+        return "No check failed, but so small a footprint has not been validated over real heat."
     if result.flight and (gap := result.flight.longest_gap):
-        return f"In simulation the longest stretch without a fix is {gap.length_m:.0f} m, within the limit."
+        allowed = "within the limit" if gap.length_m <= result.conditions.max_gap_m + 1e-6 else "at the start"
+        return f"In simulation the longest stretch without a fix is {gap.length_m:.0f} m, {allowed}."
     if result.flight:
         return "In simulation the map gives fixes along the whole route."
     return "The ground is rated. No route was given, so no flight was checked."
@@ -42,7 +42,7 @@ def rows(result: Verification) -> Iterator[Row]:
         yield from _flight_rows(result, result.flight)
         return
     yield "Coverage", f"{percent(result.metadata.coverage.share)} of the area has imagery"
-    yield "Fixes", f"expected for {percent(result.survey.mean_chance)} of frames"
+    yield "Fixes", f"expected for {percent(result.survey.mean_chance)} of single frames; a flight gets more"
     yield "Ground", _ground_text(result.survey.shares)
     for patch in result.survey.patches()[:_PATCHES_LISTED]:
         lon_deg, lat_deg = result.plane.to_lon_lat(np.array(patch.point_m))
@@ -63,6 +63,18 @@ def _flight_rows(result: Verification, flight: Flight) -> Iterator[Row]:
     yield "Ground", _ground_text(ground_shares(flight))
     longest = f"{gap.length_m:.0f} m, {gap.length_m / conditions.speed_mps:.0f} s" if gap else "none"
     yield "Longest gap", f"{longest} (the limit is {conditions.max_gap_m:.0f} m)"
+    start = "with no known position" if conditions.is_cold else "from a known position"
+    yield "First fix", f"after {flight.first_fix_m:.0f} m, {start}" if flight.first_fix_m else "none"
+    tried_km = min(LONGEST_COLD_START_M, flight.route.length_m) / 1000
+    cold = (
+        f"within {flight.cold_start_m:.0f} m"
+        if flight.cold_start_m
+        else f"not always within {tried_km:.1f} km"
+    )
+    yield "Cold start", f"with no known position, a first fix comes {cold}"
+    if vaguest := flight.vaguest:
+        largest = f"{vaguest.sigma_m:.0f} m at {vaguest.station.along_m / 1000:.2f} km"
+        yield "Sigma", f"median {flight.median_sigma_m:.1f} m; the largest is {largest}"
 
 
 def ground_shares(flight: Flight) -> dict[Ground, float]:

@@ -34,7 +34,8 @@ _PLOT_M = 20.0
 _STRIPS = 8
 _FRESH_DETAIL = 1.5  # grey levels that even blank ground gains
 # Without the sun, heat follows moisture and mass more than colour. Fitted to real night frames.
-_NIGHT_HEAT, _NIGHT_BLOTCH_M = 18.0, 16.0  # in grey levels of the map; and the pattern's size
+_NIGHT_HEAT, _NIGHT_BLOTCHES_M = 18.0, (16.0, 2.5)  # in grey levels of the map; and the pattern's sizes
+_HEAT_RULE = 3.0, 2.5  # so slow a swing leaves no brightness without contrast
 
 
 def changed_ground(rgb: np.ndarray, pixel_m: float, sight: Sight, random: np.random.Generator) -> np.ndarray:
@@ -64,17 +65,24 @@ def changed_ground(rgb: np.ndarray, pixel_m: float, sight: Sight, random: np.ran
     )
 
 
-def through_sensor(rgb: np.ndarray, pixel_m: float, sight: Sight, random: np.random.Generator) -> np.ndarray:
+def after_dark(rgb: np.ndarray, pixel_m: float, random: np.random.Generator) -> np.ndarray:
+    """(h, w, 3) uint8 to the same, with the blotches of heat that no map shows."""
+    unrelated = _NIGHT_HEAT * smooth_noise(random, rgb.shape, *np.divide(_NIGHT_BLOTCHES_M, pixel_m))
+    return np.clip(rgb + unrelated[..., None], 0, 255).astype(np.uint8)
+
+
+def through_sensor(rgb: np.ndarray, sight: Sight, random: np.random.Generator) -> np.ndarray:
     """(h, w) uint8: the grey frame that a camera would record."""
     seed = int(random.integers(2**32))
     if sight is Sight.DAYLIGHT:
         return cv2.cvtColor(as_daylight_photo(rgb, seed), cv2.COLOR_RGB2GRAY)
-    if sight is Sight.HEAT_AT_NIGHT:
-        unrelated = _NIGHT_HEAT * smooth_noise(
-            random, rgb.shape, _NIGHT_BLOTCH_M / pixel_m, rgb.shape[1] / 90
-        )
-        rgb = np.clip(rgb + unrelated[..., None], 0, 255).astype(np.uint8)
-    return as_thermal_frame(rgb, seed)
+    return as_thermal_frame(rgb, seed, _HEAT_RULE)
+
+
+def may_be_water(rgb: np.ndarray, pixel_m: float) -> bool:
+    """A map cannot tell it from a blank field."""
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    return float((grey - _smoothed(grey, _DETAIL_M / pixel_m)).std()) < _BY_DAY.lasting_contrast * 0.6
 
 
 def _scrambled(values: np.ndarray) -> np.ndarray:

@@ -13,7 +13,9 @@ from mapprep.onboard.frames.camera import PRESETS, Camera, Mount
 
 DEFAULT_CAMERA = Camera(name="unnamed", hfov_deg=60.0)
 DEFAULT_SPEED_MPS = 10.0
+DEFAULT_MAX_HEIGHT_M = 120.0
 
+_THERMAL_RUN_UP_LENGTHS = 3
 _GAP = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(m|km|s|)\s*", re.IGNORECASE)
 _GAP_RANGE_M = (15, 100_000)
 
@@ -31,10 +33,13 @@ class FlightOptions:
     speed_mps: float | None = None
     max_gap: str = "150m"  # or in seconds: "15s"
     against: Sequence[str | Path] = ()  # imagery of another date
+    max_height_m: float = DEFAULT_MAX_HEIGHT_M  # no advice goes higher
+    cold: bool = False  # the flight starts with no known position
 
     def __post_init__(self) -> None:
         for meaning, value, low, high in (
             ("The height in metres", self.height_m, 1, MAX_HEIGHT_M),
+            ("--max-height", self.max_height_m, 1, MAX_HEIGHT_M),
             ("The speed in metres a second", self.speed_mps, 0.1, 400),
         ):
             if value is not None and not low <= value <= high:
@@ -52,11 +57,18 @@ class Conditions:
     height_m: float  # above the ground; the plan's median, where it varies
     speed_mps: float
     max_gap_m: float
+    max_height_m: float
+    is_cold: bool
     assumptions: tuple[str, ...]
 
     @property
     def footprint_m(self) -> tuple[float, float]:
         return self.camera.footprint_m(self.height_m)
+
+    @property
+    def run_up_m(self) -> float:
+        """What a first fix may take beyond the gap limit, since frames must add up."""
+        return self.footprint_m[1] * (_THERMAL_RUN_UP_LENGTHS if self.camera.thermal else 1)
 
 
 def settle(options: FlightOptions, route: Route | None, carried_camera: Camera | None) -> Conditions:
@@ -77,6 +89,8 @@ def settle(options: FlightOptions, route: Route | None, carried_camera: Camera |
         height_m,
         speed_mps,
         _gap_m(options.max_gap, speed_mps),
+        options.max_height_m,
+        options.cold,
         tuple(assumptions),
     )
 

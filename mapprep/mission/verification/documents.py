@@ -56,6 +56,11 @@ def _flight(result: Verification, flight: Flight) -> Document:
         "longest_gap_m": round(gap.length_m) if gap else 0,
         "longest_gap_s": round(gap.length_m / speed_mps, 1) if gap else 0,
         "longest_gap_at": gap and _span(gap) | _place(result, gap.middle.station.point_m),
+        "cold": result.conditions.is_cold,
+        "first_fix_m": _rounded(flight.first_fix_m),
+        "cold_start_m": _rounded(flight.cold_start_m),
+        "median_sigma_m": _rounded(flight.median_sigma_m),
+        "largest_sigma_m": _rounded(flight.vaguest.sigma_m if flight.vaguest else None),
         "flattery": flight.flattery and asdict(flight.flattery),
     }
 
@@ -68,7 +73,16 @@ def _finding(finding: Finding) -> Document:
 
 
 def _span(stretch: Stretch) -> Document:
-    return {"start_m": round(stretch.start_m), "end_m": round(stretch.end_m), "ground": stretch.ground.value}
+    return {
+        "start_m": round(stretch.start_m),
+        "end_m": round(stretch.end_m),
+        "ground": stretch.ground.value,
+        "largest_sigma_m": _rounded(stretch.largest_sigma_m),
+    }
+
+
+def _rounded(length_m: float | None) -> float | None:
+    return None if length_m is None else round(length_m, 1)
 
 
 def _place(result: Verification, point_m: tuple[float, float]) -> Document:

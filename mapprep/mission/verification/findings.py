@@ -9,19 +9,19 @@ from typing import Literal
 import numpy as np
 
 from mapprep.mission.verification.conditions import Conditions
-from mapprep.mission.verification.gaps import Remedy, Stretch, find_remedy, stretches
+from mapprep.mission.verification.gaps import Remedy, Stretch, find_remedy, stretches, too_long
 from mapprep.mission.verification.rating import Ground
 from mapprep.mission.verification.simulator import Simulator, Trial
 from mapprep.onboard.store.integrity import OnProgress
 from mapprep.onboard.store.metadata import MapMetadata
 from mapprep.onboard.store.plane import MapPlane
 
-# The narrowest footprint at which the matcher has been checked on real thermal frames (docs/benchmarks.md).
-VALIDATED_THERMAL_FOOTPRINT_M = 224.0
+# The narrowest footprint at which flights have been tracked over real heat at night (docs/benchmarks.md).
+VALIDATED_THERMAL_FOOTPRINT_M = 70.0
 OLD_IMAGERY_YEARS = 5
 
 _GAPS_REMEDIED = 3  # the longest; each is flown again several times
-_USUAL_CEILING_M = 120.0
+_GROWN_SIGMA_M = 15.0
 
 Severity = Literal["fail", "unproven", "warning"]
 
@@ -38,7 +38,7 @@ class Finding:
 
 def map_findings(metadata: MapMetadata, conditions: Conditions, lowest_height_m: float) -> Iterator[Finding]:
     if conditions.camera.thermal:
-        yield from _thermal_findings(metadata, conditions, lowest_height_m)
+        yield from _thermal_findings(conditions, lowest_height_m)
     if metadata.terrain is None:
         yield Finding(
             "warning",
@@ -67,26 +67,17 @@ def map_findings(metadata: MapMetadata, conditions: Conditions, lowest_height_m:
         )
 
 
-def _thermal_findings(
-    metadata: MapMetadata, conditions: Conditions, lowest_height_m: float
-) -> Iterator[Finding]:
-    if not metadata.for_thermal:
-        yield Finding(
-            "fail",
-            "not_for_thermal",
-            "The camera is thermal, and the map was not built for one.",
-            "Build the region with --pipeline night.",
-        )
+def _thermal_findings(conditions: Conditions, lowest_height_m: float) -> Iterator[Finding]:
     width_m = conditions.camera.footprint_m(lowest_height_m)[0]
     if round(width_m) < VALIDATED_THERMAL_FOOTPRINT_M:
         enough_m = np.ceil(lowest_height_m * VALIDATED_THERMAL_FOOTPRINT_M / width_m)
+        higher = f", fly at {enough_m:.0f} m or higher" if enough_m <= conditions.max_height_m else ""
         yield Finding(
             "unproven",
             "small_thermal_footprint",
-            f"From {lowest_height_m:.0f} m the camera sees {width_m:.0f} m of ground. Matching has been "
-            f"validated on real thermal frames only down to {VALIDATED_THERMAL_FOOTPRINT_M:.0f} m.",
-            f"Fly at {enough_m:.0f} m or higher{_if_allowed(enough_m)}, use a wider lens, or fly it "
-            "first with GNSS and run mapprep evaluate.",
+            f"From {lowest_height_m:.0f} m the camera sees {width_m:.0f} m of ground. Tracking has been "
+            f"validated over real heat only down to {VALIDATED_THERMAL_FOOTPRINT_M:.0f} m.",
+            f"Use a wider lens{higher}, or fly it first with GNSS and run mapprep evaluate.",
         )
 
 
@@ -108,28 +99,26 @@ def route_findings(
     for stretch in stretches(trials, lambda trial: trial.is_wrong):
         error_m = max(trial.error_m or 0 for trial in stretch.trials)
         what = f"A simulated frame got a fix that is {error_m:.0f} m wrong"
-        yield at(stretch, "fail", "wrong_fix", what, "Keep away from this ground, or fly higher over it.")
+        yield at(stretch, "fail", "wrong_fix", what, "Keep away from this ground.")
     for stretch in stretches(trials, lambda trial: trial.outcome == "off_map"):
         advice = "Move the route, or build the region with --area PLAN and a source that has imagery there."
         yield at(stretch, "fail", "off_map", f"The route leaves the map for {stretch.length_m:.0f} m", advice)
 
-    gaps = [
-        gap
-        for gap in stretches(trials, lambda trial: not trial.is_fixed)
-        if gap.length_m > conditions.max_gap_m + 1e-6 and gap.ground is not Ground.OFF_MAP
-    ]
+    gaps = [gap for gap in too_long(trials, conditions) if gap.ground is not Ground.OFF_MAP]
+    route = [trial.station for trial in trials]
     for rank, gap in enumerate(sorted(gaps, key=lambda gap: -gap.length_m)):
-        advice = "Fly higher there, or go around."
+        advice = "Go around, or verify this stretch alone for more advice."
         if rank < _GAPS_REMEDIED:
             on_progress("Looking for remedies", rank, min(len(gaps), _GAPS_REMEDIED))
-            advice = _advice(
-                gap, find_remedy(gap, simulator, conditions.max_gap_m, conditions.footprint_m[0])
-            )
+            advice = _advice(gap, find_remedy(gap, route, simulator, conditions), conditions)
         what = (
             f"No fix for {gap.length_m:.0f} m ({gap.length_m / conditions.speed_mps:.0f} s) over "
             f"{gap.ground.words}, and the limit is {conditions.max_gap_m:.0f} m"
         )
         yield at(gap, "fail", "gap", what, advice)
+    for stretch in stretches(trials, lambda trial: (trial.sigma_m or 0) > _GROWN_SIGMA_M):
+        what = f"Sigma grows to {stretch.largest_sigma_m:.0f} m over {stretch.ground.words}"
+        yield at(stretch, "warning", "sigma_grows", what, "Keep three times that clear of obstacles there.")
     for stretch in stretches(trials, lambda trial: trial.ground is Ground.REPEATING):
         if not any(stretch.trials[0] in gap.trials for gap in gaps) and len(stretch.trials) > 1:
             what = (
@@ -138,21 +127,19 @@ def route_findings(
             yield at(stretch, "warning", "repeating", what, "Have a fix before reaching it.")
 
 
-def _advice(gap: Stretch, remedy: Remedy) -> str:
+def _advice(gap: Stretch, remedy: Remedy, conditions: Conditions) -> str:
     ways = []
     if remedy.height_m:
-        ways.append(f"at {remedy.height_m:.0f} m above the ground{_if_allowed(remedy.height_m)}")
+        ways.append(f"at {remedy.height_m:.0f} m above the ground")
     if remedy.sidestep:
         ways.append("{:.0f} m to the {}".format(*remedy.sidestep))
     if ways:
         return f"Fly this stretch {', or '.join(ways)}: in simulation that closes the gap."
     if gap.ground is Ground.WRONG_SCALE:
         return "Build the region with a --gsd of about a 200th of the camera's footprint."
-    return (
-        f"Flying higher (up to {remedy.highest_tried_m:.0f} m) or to either side did not close it. "
-        "Go around, or cross on dead reckoning and raise --max-gap."
+    tried = (
+        f"Flying higher (up to {remedy.highest_tried_m:.0f} m) or to either side did not close it."
+        if remedy.highest_tried_m
+        else f"Flying to either side did not close it, and --max-height is {conditions.max_height_m:.0f} m."
     )
-
-
-def _if_allowed(height_m: float) -> str:
-    return " (where that is allowed)" if height_m > _USUAL_CEILING_M else ""
+    return f"{tried} Go around, or cross on dead reckoning and raise --max-gap."

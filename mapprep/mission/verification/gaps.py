@@ -2,17 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, product
 
+from mapprep.mission.verification.conditions import Conditions
 from mapprep.mission.verification.rating import Ground
 from mapprep.mission.verification.route import Station
 from mapprep.mission.verification.simulator import Simulator, Trial
 
 _HEIGHT_FACTORS = (1.5, 2.0, 3.0, 4.0)
 _SIDESTEP_WIDTHS = (1, 2, 3)
-_WORTH_FLYING = 0.3  # the chance of a fix
 _SPARE = 0.7  # of the gap limit
 _COMPASS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
 
@@ -40,6 +40,10 @@ class Stretch:
         return self.trials[len(self.trials) // 2]
 
     @property
+    def largest_sigma_m(self) -> float | None:
+        return max((trial.sigma_m for trial in self.trials if trial.sigma_m), default=None)
+
+    @property
     def ground(self) -> Ground:
         return Counter(trial.ground for trial in self.trials).most_common(1)[0][0]
 
@@ -50,7 +54,7 @@ class Remedy:
 
     height_m: float | None
     sidestep: tuple[float, str] | None  # metres, and the direction in words
-    highest_tried_m: float
+    highest_tried_m: float | None  # None if the flight is already as high as it may be
 
 
 def stretches(trials: Sequence[Trial], belongs: Callable[[Trial], bool]) -> Iterator[Stretch]:
@@ -59,45 +63,52 @@ def stretches(trials: Sequence[Trial], belongs: Callable[[Trial], bool]) -> Iter
             yield Stretch(tuple(run))
 
 
-def find_remedy(gap: Stretch, simulator: Simulator, max_gap_m: float, width_m: float) -> Remedy:
-    stations = [trial.station for trial in gap.trials]
-    flown_m = max(one.height_m for one in stations)
-    heights_m = [max(10.0, round(flown_m * factor, -1)) for factor in _HEIGHT_FACTORS]
-    closing_m = (
-        height_m
-        for height_m in heights_m
-        if _closes(simulator, [replace(one, height_m=height_m) for one in stations], max_gap_m)
+def too_long(trials: Sequence[Trial], conditions: Conditions) -> Iterator[Stretch]:
+    """The stretches without a fix that the conditions do not allow."""
+    for _, on_path in groupby(trials, lambda trial: trial.station.path):
+        flown = list(on_path)
+        for gap in stretches(flown, lambda trial: not trial.is_fixed):
+            is_run_up = gap.trials[0] is flown[0] and gap.trials[-1] is not flown[-1]
+            if gap.length_m > conditions.max_gap_m + is_run_up * conditions.run_up_m + 1e-6:
+                yield gap
+
+
+def find_remedy(
+    gap: Stretch, route: Sequence[Station], simulator: Simulator, conditions: Conditions
+) -> Remedy:
+    """The gap is flown again with some of the route before it, so that there is a position to lose."""
+    first = gap.middle.station.path, gap.start_m - conditions.run_up_m - gap.middle.station.span_m
+    stations = [one for one in route if first <= (one.path, one.along_m) and one.along_m < gap.end_m]
+    flown_m = max(trial.station.height_m for trial in gap.trials)
+    raised_m = {min(max(10.0, round(flown_m * one, -1)), conditions.max_height_m) for one in _HEIGHT_FACTORS}
+    heights_m = sorted(height_m for height_m in raised_m if height_m > flown_m)
+
+    def closes(changed: Sequence[Station]) -> bool:
+        return _closes(simulator.fly(changed), conditions)
+
+    higher = (m for m in heights_m if closes([replace(one, height_m=m) for one in stations]))
+    course_deg = gap.middle.station.course_deg
+    distances_m = [round(widths * conditions.footprint_m[0], -1) for widths in _SIDESTEP_WIDTHS]
+    aside = (
+        (distance_m, _COMPASS[round(bearing_deg / 45) % 8])
+        for distance_m, bearing_deg in product(distances_m, (course_deg + 90, course_deg - 90))
+        if closes([_moved(one, distance_m, math.radians(bearing_deg)) for one in stations])
     )
-    return Remedy(next(closing_m, None), _sidestep(stations, simulator, max_gap_m, width_m), heights_m[-1])
+    return Remedy(next(higher, None), next(aside, None), max(heights_m, default=None))
 
 
-def _sidestep(
-    stations: Sequence[Station], simulator: Simulator, max_gap_m: float, width_m: float
-) -> tuple[float, str] | None:
-    """The least move to either side."""
-    course_deg = stations[len(stations) // 2].course_deg
-    for widths, bearing_deg in product(_SIDESTEP_WIDTHS, (course_deg + 90, course_deg - 90)):
-        distance_m, bearing = round(widths * width_m, -1), math.radians(bearing_deg)
-        east_m, south_m = distance_m * math.sin(bearing), -distance_m * math.cos(bearing)
-        moved = [
-            replace(one, point_m=(one.point_m[0] + east_m, one.point_m[1] + south_m)) for one in stations
-        ]
-        if _closes(simulator, moved, max_gap_m):
-            return distance_m, _COMPASS[round(bearing_deg / 45) % 8]
-    return None
+def _moved(station: Station, distance_m: float, bearing: float) -> Station:
+    x, y = station.point_m
+    return replace(station, point_m=(x + distance_m * math.sin(bearing), y - distance_m * math.cos(bearing)))
 
 
-def _closes(simulator: Simulator, stations: Sequence[Station], max_gap_m: float) -> bool:
+def _closes(trials: Iterable[Trial], conditions: Conditions) -> bool:
     """With room to spare: advice that only just works would fail on the day."""
-    allowed_m = _SPARE * max_gap_m
-    without_m = 0.0
-    for station in stations:  # rating is much cheaper than flying, and rules most changes out
-        without_m = 0.0 if simulator.rate(station).chance >= _WORTH_FLYING else without_m + station.span_m
-        if without_m > allowed_m:
+    without_m, was_fixed = -conditions.run_up_m, False
+    for trial in trials:
+        without_m, was_fixed = (
+            (0.0, True) if trial.is_fixed else (without_m + trial.station.span_m, was_fixed)
+        )
+        if trial.outcome in ("wrong", "off_map") or without_m > _SPARE * conditions.max_gap_m:
             return False
-    without_m = 0.0
-    for trial in simulator.fly(stations):
-        without_m = 0.0 if trial.is_fixed else without_m + trial.station.span_m
-        if trial.outcome in ("wrong", "off_map") or without_m > allowed_m:
-            return False
-    return True
+    return was_fixed

@@ -52,7 +52,7 @@ class Ground(StrEnum):
 _WORDS = {
     Ground.GOOD: "good ground",
     Ground.FAIR: "fair ground",
-    Ground.WEAK: "weak ground (water or blank fields)",
+    Ground.WEAK: "weak ground (water, or blank or faint land)",
     Ground.REPEATING: "repeating ground",
     Ground.WRONG_SCALE: "a map too coarse or too fine for this height",
     Ground.OFF_MAP: "no imagery",
@@ -86,9 +86,9 @@ class Rater:
         if not LEAST_WIDTH_PX <= width_px <= MOST_WIDTH_PX:
             return Rating(0.0, Ground.WRONG_SCALE)
 
-        rgb, is_own = self._scenery.read(level, window)
         random = np.random.default_rng(np.abs(corner))
-        picture = Picture(self._scenery.frame(rgb, is_own, gsd_m, random), keep_bars=True)
+        rgb, _ = self._scenery.on_the_day(level, window, random)
+        picture = Picture(self._scenery.filmed(rgb, random), keep_bars=True)
         middle_m = (corner + size / 2) * gsd_m
         to_plane = np.array([[size[0] * gsd_m, 0, middle_m[0]], [0, size[0] * gsd_m, middle_m[1]], [0, 0, 1]])
         views = (polar.render(to_plane, gsd_m, window) for polar in self._describer.polarities(picture))

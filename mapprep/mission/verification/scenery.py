@@ -7,12 +7,19 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mapprep.mission.verification.appearance import Sight, changed_ground, through_sensor
+from mapprep.mission.verification.appearance import (
+    Sight,
+    after_dark,
+    changed_ground,
+    may_be_water,
+    through_sensor,
+)
 from mapprep.onboard.store.grid import Grid, Window, tile_window
 from mapprep.onboard.store.level import StoredLevel
 from mapprep.sources import lonlat, open_sources
 
 _TILES_KEPT = 200
+_TILE_PX, _MARGIN_PX = 192, 32
 _LEAST_COVERED = 0.9  # of the map's imagery in a view, for the other imagery to be used there
 
 
@@ -25,14 +32,19 @@ class OtherImagery:
         self.views_served = self.views_lacking = 0
         self._tile = lru_cache(_TILES_KEPT)(self._read_tile)
 
-    def read(self, grid: Grid, window: Window, on_map: np.ndarray) -> np.ndarray | None:
-        """(h, w, 3) uint8; None if it lacks much of what the map has there."""
+    def read(self, grid: Grid, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """(h, w, 3) uint8, and its mask."""
         rgb, valid = np.zeros((*window.shape, 3), np.uint8), np.zeros(window.shape, bool)
         for row, col in grid.tiles_touching(window):
             tile = tile_window(row, col)
             if shared := tile.intersection(window):
                 for whole, part in zip((rgb, valid), self._tile(grid.cut(tile)), strict=True):
                     whole[shared.slices_in(window)] = part[shared.slices_in(tile)]
+        return rgb, valid
+
+    def serve(self, grid: Grid, window: Window, on_map: np.ndarray) -> np.ndarray | None:
+        """For a view; None if it lacks much of what the map has there."""
+        rgb, valid = self.read(grid, window)
         if np.count_nonzero(valid & on_map) < _LEAST_COVERED * np.count_nonzero(on_map):
             self.views_lacking += 1
             return None
@@ -47,19 +59,45 @@ class OtherImagery:
 class Scenery:
     def __init__(self, sight: Sight, other: OtherImagery | None = None) -> None:
         self._sight, self._other = sight, other
+        self._tile = lru_cache(_TILES_KEPT)(self._changed_tile)
 
-    def read(self, level: StoredLevel, window: Window) -> tuple[np.ndarray, bool]:
-        """(h, w, 3) uint8, and whether it is the map's own. Unknown ground is plain, not black."""
+    def on_the_day(
+        self, level: StoredLevel, window: Window, random: np.random.Generator
+    ) -> tuple[np.ndarray, bool]:
+        """(h, w, 3) uint8, and whether it is made from the map's own. Unknown ground is plain, not black.
+
+        Land changes in the same way for every view, so that its motion can be followed. Water never does.
+        """
+        rgb, is_own = self._read(level, window)
+        if is_own and self._sight is not Sight.HEAT_AT_NIGHT and may_be_water(rgb, level.grid.gsd_m):
+            return changed_ground(rgb, level.grid.gsd_m, self._sight, random), True
+        for row, col in window.cells(_TILE_PX, _TILE_PX):
+            tile = Window(row * _TILE_PX, col * _TILE_PX, _TILE_PX, _TILE_PX)
+            if shared := tile.intersection(window):
+                rgb[shared.slices_in(window)] = self._tile(level, tile, is_own)[shared.slices_in(tile)]
+        return rgb, is_own
+
+    def filmed(self, rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        return through_sensor(rgb, self._sight, random)
+
+    def _read(self, level: StoredLevel, window: Window) -> tuple[np.ndarray, bool]:
         valid = level.read_mask(window)
-        if self._other and (rgb := self._other.read(level.grid, window, valid)) is not None:
+        if self._other and (rgb := self._other.serve(level.grid, window, valid)) is not None:
             return rgb, False
         return _filled(level.read_rgb(window), valid), True
 
-    def frame(self, rgb: np.ndarray, is_own: bool, pixel_m: float, random: np.random.Generator) -> np.ndarray:
+    def _changed_tile(self, level: StoredLevel, tile: Window, is_own: bool) -> np.ndarray:
         """Another date brings its own changes, though not those between light and heat."""
-        if is_own:
-            rgb = changed_ground(rgb, pixel_m, self._sight, random)
-        return through_sensor(rgb, pixel_m, self._sight, random)
+        around, gsd_m = tile.padded(_MARGIN_PX), level.grid.gsd_m
+        random = np.random.default_rng([level.number, abs(tile.row), abs(tile.col)])
+        if self._other and not is_own:
+            rgb = _filled(*self._other.read(level.grid, around))
+        else:
+            rgb = changed_ground(
+                _filled(level.read_rgb(around), level.read_mask(around)), gsd_m, self._sight, random
+            )
+        rgb = after_dark(rgb, gsd_m, random) if self._sight is Sight.HEAT_AT_NIGHT else rgb
+        return rgb[tile.slices_in(around)]
 
 
 def _filled(rgb: np.ndarray, valid: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The whole of `mapprep verify`: is the map sound, and will it give fixes where the aircraft flies?"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -31,6 +31,8 @@ Verdict = Literal["pass", "rated", "unproven", "fail"]
 
 _COMPARED_VIEWS = 40
 _SAMPLES_OF_EACH = 3
+_COLD_STARTS = 3
+LONGEST_COLD_START_M = 2000.0
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Flight:
     trials: tuple[Trial, ...]
     samples: tuple[tuple[Trial, np.ndarray], ...]  # a few trials of each outcome, with their frames
     flattery: Flattery | None
+    cold_start_m: float | None  # the longest of a few, to a first fix; None if one got none
 
     def share(self, *outcomes: str) -> float:
         """Of the route's length."""
@@ -55,6 +58,22 @@ class Flight:
             sum(trial.station.span_m for trial in self.trials if trial.outcome in outcomes)
             / self.route.length_m
         )
+
+    @property
+    def first_fix_m(self) -> float | None:
+        return _first_fix_m(self.trials)
+
+    @property
+    def vaguest(self) -> Trial | None:
+        """Of the trials with a position."""
+        return max(
+            (one for one in self.trials if one.sigma_m), key=lambda one: one.sigma_m or 0, default=None
+        )
+
+    @property
+    def median_sigma_m(self) -> float | None:
+        sigmas_m = [trial.sigma_m for trial in self.trials if trial.sigma_m]
+        return float(np.median(sigmas_m)) if sigmas_m else None
 
     @property
     def longest_gap(self) -> Stretch | None:
@@ -81,6 +100,10 @@ class Verification:
             return "fail"
         return "unproven" if "unproven" in severities else "pass" if self.flight else "rated"
 
+    @property
+    def is_ok(self) -> bool:
+        return self.verdict in ("pass", "rated")
+
 
 def verify_flight(
     map_path: str | Path, options: FlightOptions | None = None, on_progress: OnProgress = ignore_progress
@@ -90,7 +113,7 @@ def verify_flight(
     with open_map(map_path) as stored:
         plane, route = MapPlane(stored.levels[0].grid), _route(stored, options)
         conditions = settle(options, route, package_camera(stored))
-        camera, footprint_m = conditions.camera, conditions.footprint_m
+        footprint_m = conditions.footprint_m
         stations = route.stations(stored, footprint_m[0], conditions.max_gap_m) if route else []
         other = _other_imagery(stored, options.against, stations, footprint_m[0]) if options.against else None
         scenery = Scenery(conditions.sight, other)
@@ -98,10 +121,11 @@ def verify_flight(
         lowest_m = min((station.height_m for station in stations), default=conditions.height_m)
         findings, flight = list(map_findings(stored.metadata, conditions, lowest_m)), None
         if route:
-            simulator = Simulator(stored, camera, scenery)
-            trials = _fly(simulator, stations, on_progress)
+            simulator = Simulator(stored, conditions, scenery)
+            trials = _fly(simulator, stations, conditions.is_cold, on_progress)
             flattery = _flattery(stored, conditions, trials, on_progress) if other else None
-            flight = Flight(route, tuple(trials), _samples(simulator, trials), flattery)
+            cold_start_m = _cold_start_m(simulator, stations, on_progress)
+            flight = Flight(route, tuple(trials), _samples(simulator, trials), flattery, cold_start_m)
             findings += route_findings(trials, simulator, plane, conditions, on_progress)
             survey = survey_corridor(stations, rater, footprint_m, on_progress)
         else:
@@ -150,23 +174,49 @@ def _lacking(other: OtherImagery) -> list[Finding]:
     return [Finding("warning", "against_incomplete", message, "Give imagery that covers all of the ground.")]
 
 
-def _fly(simulator: Simulator, stations: Sequence[Station], on_progress: OnProgress) -> list[Trial]:
+def _fly(
+    simulator: Simulator, stations: Sequence[Station], is_cold: bool, on_progress: OnProgress
+) -> list[Trial]:
     trials = []
-    for trial in simulator.fly(stations):
+    for trial in simulator.fly(stations, is_cold):
         trials.append(trial)
         on_progress("Flying the route", math.ceil(trial.station.along_m), math.ceil(stations[-1].along_m))
     return trials
 
 
+def _cold_start_m(simulator: Simulator, stations: Sequence[Station], on_progress: OnProgress) -> float | None:
+    """The starts lie in the route's first half, so that there is ground left to fly over."""
+    longest_m, firsts = 0.0, {len(stations) * n // (2 * _COLD_STARTS) for n in range(_COLD_STARTS)}
+    for done, first in enumerate(sorted(firsts)):
+        on_progress("Starting with no position", done, len(firsts))
+        ahead = [
+            one for one in stations[first:] if one.along_m - stations[first].along_m < LONGEST_COLD_START_M
+        ]
+        if (flown_m := _first_fix_m(simulator.fly(ahead, is_cold=True))) is None:
+            return None
+        longest_m = max(longest_m, flown_m)
+    return longest_m
+
+
+def _first_fix_m(trials: Iterable[Trial]) -> float | None:
+    flown_m = 0.0
+    for trial in trials:
+        if trial.is_fixed:
+            return flown_m + trial.station.span_m / 2
+        flown_m += trial.station.span_m
+    return None
+
+
 def _flattery(
     stored: StoredMap, conditions: Conditions, trials: Sequence[Trial], on_progress: OnProgress
 ) -> Flattery | None:
-    if not (compared := _evenly([trial for trial in trials if trial.from_other_imagery], _COMPARED_VIEWS)):
+    """Over the first stretch that the other imagery covers."""
+    if not (covered := next(stretches(trials, lambda trial: trial.from_other_imagery), None)):
         return None
-    simulator = Simulator(stored, conditions.camera, Scenery(conditions.sight))
-    own = []
-    for trial in compared:
-        own.append(simulator.try_at(trial.station, trial.rating))
+    compared, own = covered.trials[:_COMPARED_VIEWS], []
+    simulator = Simulator(stored, conditions, Scenery(conditions.sight))
+    for trial in simulator.fly([one.station for one in compared], conditions.is_cold):
+        own.append(trial)
         on_progress("Comparing with the map's own views", len(own), len(compared))
     return Flattery(
         len(own), *(sum(trial.is_fixed for trial in flown) / len(own) for flown in (compared, own))
@@ -175,7 +225,7 @@ def _flattery(
 
 def _samples(simulator: Simulator, trials: Sequence[Trial]) -> tuple[tuple[Trial, np.ndarray], ...]:
     return tuple(
-        (trial, simulator.expose(trial.station).grey)
+        (trial, simulator.studio.expose(trial.station).grey)
         for outcome in ("wrong", "fix", "no_fix")
         for trial in _evenly([trial for trial in trials if trial.outcome == outcome], _SAMPLES_OF_EACH)
     )

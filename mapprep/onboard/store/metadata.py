@@ -160,11 +160,6 @@ class MapMetadata(Record):
     provenance: Provenance
     package: PackageRecord | None = None  # None in a region
 
-    @property
-    def for_thermal(self) -> bool:
-        """Whether it was built for a thermal camera. A package may have left the layers for that behind."""
-        return bool(self.provenance.recipe.get("normalize"))
-
     def grid_of_level(self, number: int) -> Grid:
         return self.grid.coarser(2**number)
 
