@@ -101,6 +101,8 @@ def report(firmware: str, autopilot: Autopilot, aircraft: Aircraft, log: Path) -
     silence = int(np.argmax(np.diff(times_s)))
     print(f"\n{firmware}: {len(frames)} frames in {DURATION_S:g} s")
     print(f"  map fixes           {len(fixes_ms)}, median {np.median(fixes_ms):.0f} ms each")
+    slowest_ms, mean_ms = (pick([float(frame["time_ms"]) for frame in frames]) for pick in (max, np.mean))
+    print(f"  all frames          mean {mean_ms:.0f} ms, slowest {slowest_ms:.0f} ms")
     print(f"  positions received  {len(positions)}")
     print(f"  longest silence     {times_s[silence]:.1f} to {times_s[silence + 1]:.1f} s")
     print(f"  error               {spread(errors_m)} m")
@@ -111,6 +113,7 @@ def report(firmware: str, autopilot: Autopilot, aircraft: Aircraft, log: Path) -
     places = {(p.message.lat, p.message.lon) for p in positions}
     checks = {
         "no wrong position": not any(position.is_wrong for position in positions),
+        "no frame over 300 ms": slowest_ms <= 300,
         "no old position": lags_s.max() < 0.25 and len(places) == len(positions),
         "stale over the lake": times_s[silence] < OVER_THE_LAKE_S[0] + 3
         and times_s[silence + 1] > OVER_THE_LAKE_S[1],

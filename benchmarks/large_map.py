@@ -2,6 +2,7 @@
 
     python -m benchmarks.large_map build FOLDER
     python -m benchmarks.large_map search FOLDER
+    python -m benchmarks.large_map cold FOLDER
     python -m benchmarks.large_map track FOLDER [--frames 36000]
 
 The package holds four-years-later once, amid flipped and turned training imagery and generated landscape.
@@ -99,6 +100,35 @@ def search(folder: Path) -> None:
     print(f"slowest refusal {slowest_s:.1f} s; peak memory {_peak_mb():.0f} MB")
 
 
+def cold(folder: Path) -> None:
+    """How far a flight with no known start must fly, at 10 m/s with a frame 100 m wide each second."""
+    from benchmarks.low_flights import heat_of
+
+    with open_map(folder / "small.zip") as stored:
+        level, plane = stored.levels[0], Locator(stored).plane
+        rgb = cv2.resize(
+            level.read_rgb(level.grid.window), None, None, *[level.grid.gsd_m] * 2, cv2.INTER_AREA
+        )
+    turns = np.arange(200) * 10 / 350
+    places_m = np.rint(plane.size_m / 2 + 350 * np.column_stack([np.cos(turns), np.sin(turns)])).astype(int)
+    hints = Hints(127, heading_deg=4, pitch_deg=-90, roll_deg=0, hfov_deg=45)  # both 5 % and 4 degrees wrong
+    for name, (time_of_day, seen) in product(
+        ("small", "large"), {"day": rgb[..., 1], "night": heat_of(rgb, 0)}.items()
+    ):
+        with open_map(folder / f"{name}.zip") as stored:
+            tracker, started_s, outcome = Tracker(Locator(stored)), time.process_time(), "no fix in 2 km"
+            for number, (x, y) in enumerate(places_m):
+                view = cv2.resize(
+                    seen[y - 40 : y + 40, x - 50 : x + 50], (320, 256), interpolation=cv2.INTER_CUBIC
+                )
+                if isinstance(fix := tracker.update(np.float32(view), hints, number), Fix):
+                    error_m = math.dist(plane.from_lon_lat((fix.lon_deg, fix.lat_deg)), (x, y))
+                    outcome = f"a fix after {10 * number} m, {error_m:.1f} m off"
+                    break
+        cost = f"{time.process_time() - started_s:.1f} s of one core, peak {_peak_mb():.0f} MB"
+        print(f"{name}, {time_of_day}: {outcome}; {cost}", flush=True)
+
+
 def _circle_px(grid: Grid, frames: int) -> np.ndarray:
     """As wide as the map allows, so that a large map keeps giving ground that no cache holds."""
     middle_px = np.array([grid.width_px, grid.height_px]) / 2
@@ -156,7 +186,7 @@ def _peak_mb() -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["build", "search", "track"])
+    parser.add_argument("part", choices=["build", "search", "cold", "track"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--frames", type=int, default=36_000)
     options = parser.parse_args()
@@ -164,7 +194,7 @@ def main() -> None:
         track(options.folder / "small.zip", options.frames // 12)
         track(options.folder / "large.zip", options.frames)
     else:
-        {"build": build, "search": search}[options.part](options.folder)
+        {"build": build, "search": search, "cold": cold}[options.part](options.folder)
 
 
 if __name__ == "__main__":

@@ -58,13 +58,18 @@ def _detail(rgb: np.ndarray) -> np.ndarray:
     return detail / np.sqrt(cv2.blur(detail**2, (201, 201)) + 1)
 
 
-@cache
-def at_night(number: int, mirrored: bool = False) -> Ground:
+def heat_of(rgb: np.ndarray, seed: int) -> np.ndarray:
+    """(h, w) uint8, for ground at 1 m that is no larger than a map."""
     others = _detail(land(3).rgb[_ROAD_SOUTH_M + 60 :]), _detail(land(4).rgb[_ROAD_SOUTH_M + 60 :])
     other = sum(np.rot90(np.vstack([one, one[::-1, ::-1]])[:SIDE_M], n + 1) for n, one in enumerate(others))
-    signs = np.tanh(3 * (smooth_noise(np.random.default_rng(number), other.shape, 25) + _DARK_IS_WARM))
-    heat = 128 + 16 * (_OTHER_DETAIL / math.sqrt(2) * other - signs * _detail(land(number).rgb))
-    heat = heat.clip(0, 255).astype(np.uint8)[:, :: -1 if mirrored else 1]
+    signs = np.tanh(3 * (smooth_noise(np.random.default_rng(seed), rgb.shape, 25) + _DARK_IS_WARM))
+    other = _OTHER_DETAIL / math.sqrt(2) * other[: rgb.shape[0], : rgb.shape[1]]
+    return (128 + 16 * (other - signs * _detail(rgb))).clip(0, 255).astype(np.uint8)
+
+
+@cache
+def at_night(number: int, mirrored: bool = False) -> Ground:
+    heat = heat_of(land(number).rgb, number)[:, :: -1 if mirrored else 1]
     return replace(land(0), rgb=np.dstack([heat] * 3))
 
 

@@ -92,6 +92,7 @@ def on_the_map(navigator: Navigator, numbers: range) -> Iterator[str]:
     for fault in dict.fromkeys(FAULTS):
         if some := [flown[number][0] for number in numbers if plan_of(number).fault == fault]:
             yield row(f"Warm, {fault} amiss", some)
+    yield row("Warm, all", [causal for causal, _ in flown.values()])
     if confirmed := [smoothed for causal, smoothed in flown.values() if causal.is_fix.any()]:
         yield row("Those confirmed, smoothed", confirmed)
     for title, off_m, some in (("Cold", None, numbers[::3]), ("A prior 60 m off", 60, numbers[1::3])):

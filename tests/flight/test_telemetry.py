@@ -99,3 +99,10 @@ def test_the_fixes_sent_are_never_logged_as_truth(own_gps, lat_deg):
     telemetry = tell(Telemetry(own_gps=own_gps), 1, heartbeat(), first, second)
     assert telemetry.at(1).gnss_lat_lon_deg == approx((lat_deg, 1))
     assert telemetry.at(2).gnss_lat_lon_deg is None
+
+
+@pytest.mark.parametrize(("speed_cmps", "velocity_mps"), [(1000, (5, -8.66)), (65_535, None)])
+def test_the_hinted_velocity_is_the_receivers_own(telemetry, speed_cmps, velocity_mps):
+    report = mavlink.MAVLink_gps_raw_int_message(0, 3, 10**8, 10**7, 0, 0, 0, speed_cmps, 15_000, 9)
+    hints = flight_hints(tell(telemetry, 1, report).at(1), Mount(), lambda lat_deg, lon_deg: None)
+    assert hints.velocity_mps == (velocity_mps and approx(velocity_mps, abs=0.01))

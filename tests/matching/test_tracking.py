@@ -13,6 +13,7 @@ from mapprep.onboard.matching.decide import Refusal
 from mapprep.onboard.navigation.fix import Carried, Fix, NoFix
 from mapprep.onboard.navigation.fixes_table import LocatedFrame, fixes_row
 from mapprep.onboard.navigation.tracking import History, Tracker, at_once, scout
+from mapprep.onboard.navigation.tracking.patch import camera_in_patch
 from mapprep.synthetic import generate_landscape
 from mapprep.synthetic.noise import smooth_noise
 from tests.matching.flying import camera_at, error_m, hints_of, open_built, photo, with_blank_strip
@@ -62,7 +63,7 @@ def test_crosses_blank_ground_carried_and_recovers(ground, locator):
 
 def over_the_blank_strip(ground, locator, said_mps):
     """Braking from 15 to 6 m/s where there is nothing to see."""
-    speeds_mps = np.clip(15 - 1.5 * (np.arange(32) - 19), 6, 15)
+    speeds_mps = np.clip(15 - 1.5 * (np.arange(30) - 19), 6, 15)
     east_m = 340 + 0.5 * (np.cumsum(speeds_mps) - speeds_mps / 2)
     cameras, tracker = (
         [camera_at(ground, one, 200, 60, heading_deg=70) for one in east_m],
@@ -77,15 +78,37 @@ def over_the_blank_strip(ground, locator, said_mps):
     return error_m(results[-1], cameras[-1]), results[-1].sigma_m, tracker.velocity_mps
 
 
-def test_another_sensors_velocity_carries_the_position_unless_the_pictures_contradicted_it(ground, locator):
+def test_another_sensors_velocity_steers_a_carried_position_unless_the_pictures_contradicted_it(
+    ground, locator
+):
     unaided = over_the_blank_strip(ground, locator, lambda n, speed_mps: None)
     aided_m, sigma_m, velocity_mps = over_the_blank_strip(
         ground, locator, lambda n, speed_mps: (speed_mps, 0)
     )
     assert aided_m < unaided[0] / 3
-    assert sigma_m < unaided[1] / 3
+    assert sigma_m > unaided[1] / 2
     assert velocity_mps == pytest.approx((6, 0), abs=1)
     assert over_the_blank_strip(ground, locator, lambda n, speed_mps: (speed_mps, n + 8)) == unaided
+
+
+def test_a_velocity_that_is_spoofed_in_mid_flight_never_outweighs_the_pictures(ground, locator):
+    tracker, cameras = Tracker(locator), eastward(ground, 100, 9, every_s=1)
+    fly(tracker, ground, cameras[:4], every_s=1, velocity_mps=(SPEED_MPS, 0))
+    results = fly(tracker, ground, cameras[4:], every_s=1, start_s=4, velocity_mps=(SPEED_MPS, 60))
+    assert {type(result) for result in results} == {Fix}
+    assert_none_wrong(results, cameras[4:])
+
+
+def test_only_the_near_ground_of_an_oblique_frame_is_scored(ground, locator):
+    def reach_m(pitch_deg):
+        tracker, camera = Tracker(locator), camera_at(ground, 200, 300, 50, pitch_deg=pitch_deg)
+        fly(tracker, ground, [camera])
+        motion = tracker._filter.motion
+        width_m = 50 / camera_in_patch(motion.tilt.angles_deg, motion.shot.hints.focal)[1]
+        return width_m * np.linalg.norm(motion.outline - motion.camera, axis=1).max()
+
+    assert reach_m(-90) == pytest.approx(50 * np.tan(np.radians(30)) * np.hypot(1, 0.8), rel=0.03)
+    assert reach_m(-45) == pytest.approx(1.75 * 50, rel=0.03)
 
 
 def test_a_frame_that_no_longer_fits_its_keyframe_is_linked_through_the_one_before(ground, locator):
@@ -96,6 +119,9 @@ def test_a_frame_that_no_longer_fits_its_keyframe_is_linked_through_the_one_befo
         rgb = np.dstack([np.uint8(128 + 20 * sum(looks[n : n + 3]).clip(-6, 6))] * 3)
         fly(tracker, replace(ground, rgb=rgb), [camera], start_s=n * 0.2)
         assert n == 0 or tracker._filter.motion.step.is_measured
+        assert n == 0 or np.hypot(
+            *tracker._filter.odometer.velocity(tracker._filter.motion)
+        ) * 115 == pytest.approx(SPEED_MPS, rel=0.2)
 
 
 def test_a_yaw_in_a_hover_under_a_wrong_tilt_is_not_taken_for_flight(ground, locator):

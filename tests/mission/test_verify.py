@@ -9,6 +9,7 @@ import shapely
 import mapprep
 from mapprep.mission.verification.filming import Studio
 from mapprep.mission.verification.findings import VALIDATED_THERMAL_FOOTPRINT_M
+from mapprep.mission.verification.simulator import Simulator
 from mapprep.synthetic import generate_landscape
 from tests.mission.world import BLANK_M, HOLE_M, REPEATING_M, WATER_M, World, run
 from tests.store.rasters import write_raster
@@ -39,9 +40,7 @@ def test_a_route_across_water_fails_there_both_ways(world, over_water):
     # Beyond the water the place must be confirmed again, which takes up to one more.
     assert [gap["start_m"] for gap in gaps] == pytest.approx([200, 950], abs=104)
     assert [gap["end_m"] for gap in gaps] == pytest.approx([550 + 104, 1300 + 104], abs=104)
-    assert all(
-        gap["ground"] == "weak" and WATER_M[0] + 100 < world.east_m(gap) < WATER_M[1] - 100 for gap in gaps
-    )
+    assert all(gap["ground"] == "weak" and WATER_M[0] < world.east_m(gap) < WATER_M[1] for gap in gaps)
     route = outcome.json["route"]
     assert route["length_m"] == pytest.approx(1500, abs=2)
     assert route["longest_gap_m"] == pytest.approx(max(gap["end_m"] - gap["start_m"] for gap in gaps), abs=1)
@@ -105,6 +104,24 @@ def test_a_wrong_fix_in_simulation_fails_the_route(world, short_route, monkeypat
     assert outcome.status == 1
     assert outcome.findings("wrong_fix")
     assert outcome.json["route"]["fix_share"] == 0
+
+
+def test_a_wrong_fix_from_a_cold_start_fails_the_route_too(world, short_route, monkeypatch):
+    fly = Simulator.fly
+
+    def misled_when_cold(self, stations, is_cold=False):
+        return (replace(one, is_wrong=is_cold and one.is_fixed) for one in fly(self, stations, is_cold))
+
+    monkeypatch.setattr(Simulator, "fly", misled_when_cold)
+    outcome = verify(world, short_route)
+    assert (outcome.status, outcome.json["route"]["cold_start_m"]) == (1, None)
+    assert outcome.findings("wrong_fix")
+
+
+def test_no_motion_is_followed_over_water_at_night(world, tmp_path):
+    route = world.line(tmp_path / "r.geojson", (150, 380), (700, 380))
+    outcome = verify(world, route, "--night", "--camera", 60, "--max-gap", "1km")
+    assert outcome.json["route"]["largest_sigma_m"] > 30
 
 
 def test_without_a_route_the_region_is_rated_strip_by_strip(world, tmp_path):

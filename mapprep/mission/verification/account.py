@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from mapprep.mission.verification.appearance import Sight
+from mapprep.mission.verification.gaps import Stretch
 from mapprep.mission.verification.rating import Ground
-from mapprep.mission.verification.verifying import LONGEST_COLD_START_M, Flight, Verification
+from mapprep.mission.verification.verifying import Flight, Verification
 from mapprep.mission.wording import Row, percent
 
 # Fixes in 100 frames, simulated and real, as benchmarks/prediction.py measured them (docs/verify.md).
@@ -18,7 +19,7 @@ def headline(result: Verification) -> str:
     if result.verdict == "fail":
         failures = [finding for finding in result.findings if finding.severity == "fail"]
         first = {
-            "wrong_fix": "The route crosses ground that gave a wrong fix.",
+            "wrong_fix": "The route crosses ground that gave a wrong position.",
             "off_map": "The route leaves the map.",
             "gap": "The route has too long a stretch without a fix.",
         }
@@ -65,13 +66,11 @@ def _flight_rows(result: Verification, flight: Flight) -> Iterator[Row]:
     yield "Longest gap", f"{longest} (the limit is {conditions.max_gap_m:.0f} m)"
     start = "with no known position" if conditions.is_cold else "from a known position"
     yield "First fix", f"after {flight.first_fix_m:.0f} m, {start}" if flight.first_fix_m else "none"
-    tried_km = min(LONGEST_COLD_START_M, flight.route.length_m) / 1000
-    cold = (
-        f"within {flight.cold_start_m:.0f} m"
-        if flight.cold_start_m
-        else f"not always within {tried_km:.1f} km"
-    )
-    yield "Cold start", f"with no known position, a first fix comes {cold}"
+    if flight.cold_start_m:
+        yield "Cold start", f"with no known position, a first fix comes within {flight.cold_start_m:.0f} m"
+    else:
+        tried_m = max(Stretch(one).length_m for one in flight.cold_starts if not one[-1].is_fixed)
+        yield "Cold start", f"with no known position, one start got no fix in {tried_m:.0f} m"
     if vaguest := flight.vaguest:
         largest = f"{vaguest.sigma_m:.0f} m at {vaguest.station.along_m / 1000:.2f} km"
         yield "Sigma", f"median {flight.median_sigma_m:.1f} m; the largest is {largest}"

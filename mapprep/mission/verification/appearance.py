@@ -35,6 +35,7 @@ _STRIPS = 8
 _FRESH_DETAIL = 1.5  # grey levels that even blank ground gains
 # Without the sun, heat follows moisture and mass more than colour. Fitted to real night frames.
 _NIGHT_HEAT, _NIGHT_BLOTCHES_M = 18.0, (16.0, 2.5)  # in grey levels of the map; and the pattern's sizes
+_WATER_CONTRAST, _BRIGHTEST_WATER = 4.8, 120  # in grey levels
 _HEAT_RULE = 3.0, 2.5  # so slow a swing leaves no brightness without contrast
 
 
@@ -79,10 +80,11 @@ def through_sensor(rgb: np.ndarray, sight: Sight, random: np.random.Generator) -
     return as_thermal_frame(rgb, seed, _HEAT_RULE)
 
 
-def may_be_water(rgb: np.ndarray, pixel_m: float) -> bool:
-    """A map cannot tell it from a blank field."""
+def may_be_water(rgb: np.ndarray, pixel_m: float, sight: Sight) -> bool:
+    """A map cannot tell it from a blank field. At night bright ground, such as sand, is taken for land."""
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    return float((grey - _smoothed(grey, _DETAIL_M / pixel_m)).std()) < _BY_DAY.lasting_contrast * 0.6
+    is_blank = (grey - _smoothed(grey, _DETAIL_M / pixel_m)).std() < _WATER_CONTRAST
+    return bool(is_blank and (sight is not Sight.HEAT_AT_NIGHT or grey.mean() < _BRIGHTEST_WATER))
 
 
 def _scrambled(values: np.ndarray) -> np.ndarray:

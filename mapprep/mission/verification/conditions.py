@@ -15,7 +15,7 @@ DEFAULT_CAMERA = Camera(name="unnamed", hfov_deg=60.0)
 DEFAULT_SPEED_MPS = 10.0
 DEFAULT_MAX_HEIGHT_M = 120.0
 
-_THERMAL_RUN_UP_LENGTHS = 3
+_THERMAL_RUN_UP_LENGTHS, _LONGEST_RUN_UP_M = 3, 250.0
 _GAP = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(m|km|s|)\s*", re.IGNORECASE)
 _GAP_RANGE_M = (15, 100_000)
 
@@ -68,7 +68,8 @@ class Conditions:
     @property
     def run_up_m(self) -> float:
         """What a first fix may take beyond the gap limit, since frames must add up."""
-        return self.footprint_m[1] * (_THERMAL_RUN_UP_LENGTHS if self.camera.thermal else 1)
+        lengths = _THERMAL_RUN_UP_LENGTHS if self.camera.thermal else 1
+        return min(lengths * self.footprint_m[1], _LONGEST_RUN_UP_M)
 
 
 def settle(options: FlightOptions, route: Route | None, carried_camera: Camera | None) -> Conditions:

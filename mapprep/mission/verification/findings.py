@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from mapprep.mission.verification.conditions import Conditions
-from mapprep.mission.verification.gaps import Remedy, Stretch, find_remedy, stretches, too_long
+from mapprep.mission.verification.gaps import Remedy, Stretch, find_remedy, is_too_long, stretches
 from mapprep.mission.verification.rating import Ground
 from mapprep.mission.verification.simulator import Simulator, Trial
 from mapprep.onboard.store.integrity import OnProgress
@@ -83,6 +83,7 @@ def _thermal_findings(conditions: Conditions, lowest_height_m: float) -> Iterato
 
 def route_findings(
     trials: Sequence[Trial],
+    cold_starts: Sequence[Sequence[Trial]],
     simulator: Simulator,
     plane: MapPlane,
     conditions: Conditions,
@@ -96,15 +97,23 @@ def route_findings(
         )
         return Finding(severity, code, f"{what}: {where}.", advice, (lon_deg, lat_deg), stretch)
 
-    for stretch in stretches(trials, lambda trial: trial.is_wrong):
+    for stretch in (
+        one for flown in (trials, *cold_starts) for one in stretches(flown, lambda trial: trial.is_wrong)
+    ):
         error_m = max(trial.error_m or 0 for trial in stretch.trials)
-        what = f"A simulated frame got a fix that is {error_m:.0f} m wrong"
+        what = f"A simulated frame got a position that is {error_m:.0f} m wrong"
         yield at(stretch, "fail", "wrong_fix", what, "Keep away from this ground.")
     for stretch in stretches(trials, lambda trial: trial.outcome == "off_map"):
         advice = "Move the route, or build the region with --area PLAN and a source that has imagery there."
         yield at(stretch, "fail", "off_map", f"The route leaves the map for {stretch.length_m:.0f} m", advice)
 
-    gaps = [gap for gap in too_long(trials, conditions) if gap.ground is not Ground.OFF_MAP]
+    gaps = []
+    for gap in stretches(trials, lambda trial: not trial.is_fixed):
+        if is_too_long(gap, trials, conditions):
+            gaps += [gap] * (gap.ground is not Ground.OFF_MAP)
+        elif gap.length_m > conditions.max_gap_m + 1e-6:
+            what = f"The first fix takes {gap.length_m:.0f} m, while frames add up"
+            yield at(gap, "warning", "slow_start", what, "Fly that far on GNSS.")
     route = [trial.station for trial in trials]
     for rank, gap in enumerate(sorted(gaps, key=lambda gap: -gap.length_m)):
         advice = "Go around, or verify this stretch alone for more advice."

@@ -63,14 +63,9 @@ def stretches(trials: Sequence[Trial], belongs: Callable[[Trial], bool]) -> Iter
             yield Stretch(tuple(run))
 
 
-def too_long(trials: Sequence[Trial], conditions: Conditions) -> Iterator[Stretch]:
-    """The stretches without a fix that the conditions do not allow."""
-    for _, on_path in groupby(trials, lambda trial: trial.station.path):
-        flown = list(on_path)
-        for gap in stretches(flown, lambda trial: not trial.is_fixed):
-            is_run_up = gap.trials[0] is flown[0] and gap.trials[-1] is not flown[-1]
-            if gap.length_m > conditions.max_gap_m + is_run_up * conditions.run_up_m + 1e-6:
-                yield gap
+def is_too_long(gap: Stretch, trials: Sequence[Trial], conditions: Conditions) -> bool:
+    is_run_up = gap.trials[0] is trials[0] and any(trial.is_fixed for trial in trials[len(gap.trials) :][:1])
+    return gap.length_m > conditions.max_gap_m + is_run_up * conditions.run_up_m + 1e-6
 
 
 def find_remedy(
@@ -84,7 +79,7 @@ def find_remedy(
     heights_m = sorted(height_m for height_m in raised_m if height_m > flown_m)
 
     def closes(changed: Sequence[Station]) -> bool:
-        return _closes(simulator.fly(changed), conditions)
+        return _closes(simulator.fly(changed, conditions.is_cold and stations[0] is route[0]), conditions)
 
     higher = (m for m in heights_m if closes([replace(one, height_m=m) for one in stations]))
     course_deg = gap.middle.station.course_deg

@@ -69,8 +69,8 @@ class Scenery:
         Land changes in the same way for every view, so that its motion can be followed. Water never does.
         """
         rgb, is_own = self._read(level, window)
-        if is_own and self._sight is not Sight.HEAT_AT_NIGHT and may_be_water(rgb, level.grid.gsd_m):
-            return changed_ground(rgb, level.grid.gsd_m, self._sight, random), True
+        if may_be_water(rgb, level.grid.gsd_m, self._sight):
+            return self._changed(rgb, level.grid.gsd_m, random, is_own=True), is_own
         for row, col in window.cells(_TILE_PX, _TILE_PX):
             tile = Window(row * _TILE_PX, col * _TILE_PX, _TILE_PX, _TILE_PX)
             if shared := tile.intersection(window):
@@ -87,17 +87,19 @@ class Scenery:
         return _filled(level.read_rgb(window), valid), True
 
     def _changed_tile(self, level: StoredLevel, tile: Window, is_own: bool) -> np.ndarray:
-        """Another date brings its own changes, though not those between light and heat."""
-        around, gsd_m = tile.padded(_MARGIN_PX), level.grid.gsd_m
+        around, other = tile.padded(_MARGIN_PX), None if is_own else self._other
+        pixels = (
+            other.read(level.grid, around) if other else (level.read_rgb(around), level.read_mask(around))
+        )
         random = np.random.default_rng([level.number, abs(tile.row), abs(tile.col)])
-        if self._other and not is_own:
-            rgb = _filled(*self._other.read(level.grid, around))
-        else:
-            rgb = changed_ground(
-                _filled(level.read_rgb(around), level.read_mask(around)), gsd_m, self._sight, random
-            )
-        rgb = after_dark(rgb, gsd_m, random) if self._sight is Sight.HEAT_AT_NIGHT else rgb
-        return rgb[tile.slices_in(around)]
+        return self._changed(_filled(*pixels), level.grid.gsd_m, random, is_own)[tile.slices_in(around)]
+
+    def _changed(
+        self, rgb: np.ndarray, pixel_m: float, random: np.random.Generator, is_own: bool
+    ) -> np.ndarray:
+        """Another date brings its own changes, though not those between light and heat."""
+        rgb = changed_ground(rgb, pixel_m, self._sight, random) if is_own else rgb
+        return after_dark(rgb, pixel_m, random) if self._sight is Sight.HEAT_AT_NIGHT else rgb
 
 
 def _filled(rgb: np.ndarray, valid: np.ndarray) -> np.ndarray:

@@ -22,13 +22,13 @@ from mapprep.onboard.navigation.tracking import Tracker, at_once
 from mapprep.onboard.store.reader import StoredMap
 
 _WARM_RADIUS_M, _WARM_ERROR_M = 30.0, (8.0, -6.0)
-_WRONG_WIDTHS = 0.15  # a fix this far off, and beyond `_WRONG_M` and three sigma, is on other ground
+_WRONG_WIDTHS = 0.15  # a position this far off, and beyond `_WRONG_M` and three sigma, is on other ground
 _WRONG_M = 10.0
 
 
 @dataclass(frozen=True)
 class Trial:
-    """What the aircraft knew at a station, or the wrong fix that it got on the way there."""
+    """What the aircraft knew at a station, or the wrong position that it got on the way there."""
 
     station: Station
     rating: Rating
@@ -76,10 +76,20 @@ class Simulator:
     def fly(self, stations: Sequence[Station], is_cold: bool = False) -> Iterator[Trial]:
         """Each of the route's lines is a flight of its own. A warm one knows where it starts."""
         for _, on_path in groupby(stations, lambda station: station.path):
-            tracker = Tracker(self._locator, at_once(self._locator.matcher), trust_hints=True)
+            tracker, needs_prior = (
+                Tracker(self._locator, at_once(self._locator.matcher), trust_hints=True),
+                not is_cold,
+            )
             for frames in schedule(list(on_path), self._camera, self._speed_mps):
-                rating = self.rate(frames[-1][1])
-                trials = [self._tracked(tracker, *frame, rating, is_cold) for frame in frames]
+                rating = self.rate(station := frames[-1][1])
+                if rating.ground in (Ground.OFF_MAP, Ground.WRONG_SCALE):
+                    yield Trial(station, rating, NoFix(rating.ground.words))
+                    continue
+                trials = [
+                    self._tracked(tracker, *frame, rating, needs_prior and not n)
+                    for n, frame in enumerate(frames)
+                ]
+                needs_prior = False
                 yield next((trial for trial in trials if trial.is_wrong), trials[-1])
 
     def _rate(self, station: Station) -> Rating:
@@ -88,11 +98,11 @@ class Simulator:
         return self._rater.rate(centre_m, self._camera.footprint_m(station.height_m / axis[2]))
 
     def _tracked(
-        self, tracker: Tracker, time_s: float, place: Station, rating: Rating, is_cold: bool
+        self, tracker: Tracker, time_s: float, place: Station, rating: Rating, has_prior: bool
     ) -> Trial:
         exposure, plane = self.studio.expose(place), self._locator.plane
         lon_deg, lat_deg = plane.to_lon_lat(np.add(place.point_m, _WARM_ERROR_M))
-        prior = None if is_cold or time_s else PositionPrior(lat_deg, lon_deg, _WARM_RADIUS_M)
+        prior = PositionPrior(lat_deg, lon_deg, _WARM_RADIUS_M) if has_prior else None
         result = tracker.update(exposure.grey, replace(exposure.hints, prior=prior), time_s)
         trial = Trial(place, rating, result, from_other_imagery=exposure.from_other_imagery)
         if isinstance(result, NoFix):
@@ -102,4 +112,4 @@ class Simulator:
         allowed_m = max(_WRONG_M, _WRONG_WIDTHS * width_m, 0.07 * place.height_m, 3 * result.sigma_m)
         if exposure.from_other_imagery:  # each has a georeferencing error of its own
             allowed_m += 2 * self._map_error_m
-        return replace(trial, error_m=error_m, is_wrong=isinstance(result, Fix) and error_m > allowed_m)
+        return replace(trial, error_m=error_m, is_wrong=error_m > allowed_m)

@@ -1,7 +1,7 @@
 """The whole of `mapprep verify`: is the map sound, and will it give fixes where the aircraft flies?"""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -32,7 +32,7 @@ Verdict = Literal["pass", "rated", "unproven", "fail"]
 _COMPARED_VIEWS = 40
 _SAMPLES_OF_EACH = 3
 _COLD_STARTS = 3
-LONGEST_COLD_START_M = 2000.0
+_LONGEST_COLD_START_M = 2000.0
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Flight:
     trials: tuple[Trial, ...]
     samples: tuple[tuple[Trial, np.ndarray], ...]  # a few trials of each outcome, with their frames
     flattery: Flattery | None
-    cold_start_m: float | None  # the longest of a few, to a first fix; None if one got none
+    cold_starts: tuple[tuple[Trial, ...], ...]  # each as far as its first fix
 
     def share(self, *outcomes: str) -> float:
         """Of the route's length."""
@@ -62,6 +62,12 @@ class Flight:
     @property
     def first_fix_m(self) -> float | None:
         return _first_fix_m(self.trials)
+
+    @property
+    def cold_start_m(self) -> float | None:
+        """The longest way to a first fix; None if some start got none."""
+        flown_m = [_first_fix_m(trials) for trials in self.cold_starts]
+        return max(filter(None, flown_m)) if all(flown_m) else None
 
     @property
     def vaguest(self) -> Trial | None:
@@ -124,9 +130,9 @@ def verify_flight(
             simulator = Simulator(stored, conditions, scenery)
             trials = _fly(simulator, stations, conditions.is_cold, on_progress)
             flattery = _flattery(stored, conditions, trials, on_progress) if other else None
-            cold_start_m = _cold_start_m(simulator, stations, on_progress)
-            flight = Flight(route, tuple(trials), _samples(simulator, trials), flattery, cold_start_m)
-            findings += route_findings(trials, simulator, plane, conditions, on_progress)
+            cold_starts = tuple(_cold_starts(simulator, stations, on_progress))
+            flight = Flight(route, tuple(trials), _samples(simulator, trials), flattery, cold_starts)
+            findings += route_findings(trials, cold_starts, simulator, plane, conditions, on_progress)
             survey = survey_corridor(stations, rater, footprint_m, on_progress)
         else:
             survey = survey_region(stored, rater, footprint_m, on_progress)
@@ -184,18 +190,19 @@ def _fly(
     return trials
 
 
-def _cold_start_m(simulator: Simulator, stations: Sequence[Station], on_progress: OnProgress) -> float | None:
-    """The starts lie in the route's first half, so that there is ground left to fly over."""
-    longest_m, firsts = 0.0, {len(stations) * n // (2 * _COLD_STARTS) for n in range(_COLD_STARTS)}
-    for done, first in enumerate(sorted(firsts)):
+def _cold_starts(
+    simulator: Simulator, stations: Sequence[Station], on_progress: OnProgress
+) -> Iterator[tuple[Trial, ...]]:
+    """They lie in the route's first half, so that there is ground left to fly over."""
+    firsts = sorted({len(stations) * n // (2 * _COLD_STARTS) for n in range(_COLD_STARTS)})
+    for done, first in enumerate(firsts):
         on_progress("Starting with no position", done, len(firsts))
-        ahead = [
-            one for one in stations[first:] if one.along_m - stations[first].along_m < LONGEST_COLD_START_M
-        ]
-        if (flown_m := _first_fix_m(simulator.fly(ahead, is_cold=True))) is None:
-            return None
-        longest_m = max(longest_m, flown_m)
-    return longest_m
+        flown, last_m = [], stations[first].along_m + _LONGEST_COLD_START_M
+        for trial in simulator.fly([one for one in stations[first:] if one.along_m < last_m], is_cold=True):
+            flown.append(trial)
+            if trial.is_fixed:
+                break
+        yield tuple(flown)
 
 
 def _first_fix_m(trials: Iterable[Trial]) -> float | None:

@@ -79,7 +79,9 @@ class Sweep:
         is_small = 4 * sum(one.height * one.width for one in windows) <= WHOLE_CELLS
         for window in windows:
             centres = window.scaled(2)
-            edges, tones = (sheets.reading(level, side, window, len(windows), one) for one in (False, True))
+            edges, tones = (
+                sheets.reading(level, side, window, 2 * len(windows), one) for one in (False, True)
+            )
             damage = edges.damage or tones.damage
             if not (edges.sheet and tones.sheet):
                 if damage:

@@ -14,7 +14,6 @@ _TURN_DPS, _COMPASS_DEG = 25.0, 1.5
 _CLIMB_MPS, _ALTIMETER_SHARE = 3.0, 0.015
 _SLOPE_DEG, _SLOPE_DEG_PER_WIDTH = 6.0, 3.0
 _GIMBAL_DEG, _SWING_DEG, _UNKNOWN_TILT_DEG = 0.6, 5.0, 15.0
-_AID_SHARE = 0.12  # of a change of velocity that another sensor gives, for the compass and the height
 GATE_SIGMAS = 4.0  # no aircraft moves further from what is expected
 
 
@@ -80,8 +79,8 @@ def turn_of(earlier: Shot, later: Shot) -> tuple[float, float]:
 def _unseen_m(pace: Pace, time_s: float, elapsed_s: float) -> float:
     """The sigma that this step adds. Steps coasted in a row share one error of velocity."""
     unseen_s = time_s - pace.seen_s
-    by_acceleration_mps = _ACCELERATION_MPS2 * (unseen_s + pace.span_s / 2) / 2
-    by_aid_mps = math.inf if pace.change_mps is None else _SPEED_ERROR_MPS + _AID_SHARE * pace.change_mps
-    sigma_mps = _SPEED_ERROR_MPS + pace.doubt_mps + min(by_acceleration_mps, by_aid_mps)
+    sigma_mps = _SPEED_ERROR_MPS + pace.doubt_mps + _ACCELERATION_MPS2 * (unseen_s + pace.span_s / 2) / 2
     sigma_mps = _SPEED_MPS if pace.velocity is None else min(_SPEED_MPS, sigma_mps)
+    # Another sensor may be spoofed at any moment, so it narrows nothing, and three sigma reach back from it.
+    sigma_mps += pace.change_mps / 3
     return sigma_mps * math.sqrt((unseen_s**2 - (unseen_s - elapsed_s) ** 2) * (2 - elapsed_s / unseen_s))

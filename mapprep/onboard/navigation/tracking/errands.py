@@ -87,7 +87,8 @@ class Planner:
         elif is_held:  # ground that once confirmed a place bears it out again
             self._coverage.forget(all_but=_RECENT_OUTLINES)
         share, is_afresh = self._coverage.new_share(outline), self._coverage.is_empty
-        is_new = share >= _NEW_SHARE
+        # The scores of mere noise would draw a carried position from water to land.
+        is_new = share >= _NEW_SHARE and (motion.step.is_measured or shot.detail.shows_ground)
         self._is_matched &= not is_new
         has_cause = is_held or (belief.lost > _BORNE_OUT and not self._is_matched)
         doubts_hints = has_cause and not self._trust_hints and self._is_time_to_doubt(shot.time_s)
@@ -113,7 +114,7 @@ class Planner:
             birth_area,
             strip,
             is_new=is_new,
-            insists=strip is None or doubts_hints or is_locked or (is_afresh and shot.detail.shows_ground),
+            insists=strip is None or doubts_hints or is_locked or is_afresh,
             doubts_hints=doubts_hints,
             expected=Expectation((0.0, 0.0), area) if is_held and known and area and is_near else None,
         )

@@ -24,11 +24,11 @@ class Pace:
     seen_s: float  # when the pictures last showed it
     span_s: float  # and over how long
     doubt_mps: float  # a turn looks like flight to so much, if the hinted tilt is wrong
-    change_mps: float | None  # since then, if another sensor gives it
+    change_mps: float  # since then, by another sensor
 
 
 class Speedometer:
-    """The other sensor may be spoofed, so it is believed only if it agreed with the last motion seen."""
+    """The other sensor is followed only if it agreed with the last motion seen."""
 
     def __init__(self, first: Motion) -> None:
         self._path: deque[tuple[float, np.ndarray, np.ndarray]] = deque()  # when, where, and the patch's axes
@@ -72,7 +72,7 @@ class Speedometer:
 
     def pace(self, since_s: float, to_first: np.ndarray, unit_m: float) -> Pace:
         """Since then, in the patch that lies so."""
-        velocity, change_mps = self._velocity, None
+        velocity, change_mps = self._velocity, 0.0
         if velocity is not None and self._offset is not None and self._reports[-1][0] > self.seen_s:
             seen, velocity = velocity, self._reported(since_s) + self._offset
             change_mps = math.dist(seen, velocity) * unit_m
