@@ -9,7 +9,7 @@ import pytest
 
 import mapprep
 from mapprep import Carried, Fix, NoFix, PositionPrior
-from mapprep.onboard.navigation.tracking import Tracker
+from mapprep.onboard.navigation.tracking import History, Tracker
 from mapprep.synthetic.noise import smooth_noise
 from tests.matching.flying import camera_at, error_m, hints_of, open_built, photo
 from tests.matching.test_tracking import assert_none_wrong
@@ -105,6 +105,26 @@ def test_beyond_the_maps_edge_the_position_is_carried(scrub, night):
     assert isinstance(results[50], Fix)
     assert {type(one) for one in results[58:]} == {Carried}
     assert_none_wrong(results, cameras)
+
+
+def test_ground_that_shows_nothing_is_confirmed_in_hindsight_only_between_two_fixes(scrub, night):
+    changed = replace(night, rgb=night.rgb.copy())
+    changed.rgb[:, 550:950] = as_ground(night, texture(5, night.rgb.shape)).rgb[:, 550:950]
+
+    def over_the_change(last_m):
+        cameras, history = along(night, range(50, last_m, 10)), History()
+        tracker = Tracker(locator := mapprep.Locator(scrub), history=history, trust_hints=True)
+        for number, camera in enumerate(cameras):
+            hints = hints_of(camera, prior=None if number else prior_at(camera))
+            result = tracker.update(photo(changed, camera), hints, float(number))
+            assert number != 49 or isinstance(result, Carried)
+        later = {number: one for number, _, one, _ in history.in_hindsight(locator.matcher.policy)}
+        return later.get(49), locator.plane.from_lon_lat((cameras[49].lon_deg, cameras[49].lat_deg))
+
+    assert over_the_change(570)[0] is None
+    standing, true_m = over_the_change(730)
+    assert standing.is_confirmed
+    assert np.linalg.norm(standing.place.mean[:2] - true_m) < 3 * standing.place.sigma_m < 20
 
 
 def test_later_frames_place_earlier_ones_unless_the_run_is_causal(scrub, night, tmp_path):

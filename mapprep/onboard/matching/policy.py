@@ -61,6 +61,7 @@ class Policy:
     to_confirm: Odds = Odds(1e5, 1e3)  # bounds how often chance confirms one, if the likelihood is right
     least_sightings: int = 2  # so a jump waits for a second frame
     to_hold: Odds = Odds(50.0, 100.0)  # with less, a confirmed place is only carried
+    most_track_sigma_widths: float = 0.1  # likewise with more: chance peaks have begun to steer it
     most_cut_chance: float = 0.01  # with more, it is not even carried; likewise the next
     most_carried_sigma_m: float = 150.0
 

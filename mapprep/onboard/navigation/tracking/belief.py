@@ -22,7 +22,7 @@ _LEAST_CHANCE = 1e-9
 _GATE_SIGMAS = 4.0
 _VAGUE_M = 1e5
 _SAME_PLACE_M, _SAME_PLACE_WIDTHS, _SAME_SHAPE = 25.0, 0.2, 0.4  # a map may be warped by nearly as much
-_WANDER_WIDTHS = 0.02  # for each width flown: maps are warped, and relief leans; see `benchmarks.filter_fit`
+_WANDER_WIDTHS = 0.02  # for each width flown: maps are warped, and relief leans; chosen
 
 ANY_POLARITY = 2
 # The chance of each polarity, given a hypothesis's own. Both axes run 0, 1, any, -1, so that they index it.

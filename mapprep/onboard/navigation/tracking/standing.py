@@ -46,10 +46,14 @@ def standing_of(belief: Belief, policy: Policy) -> Standing | None:
         return None
     heirs = _reaching(heirs, belief)
     if belief.is_heir[belief.chances.argmax()] and leader_at(belief, policy.to_hold):
-        return Standing(heirs, True)
+        return Standing(heirs, is_sharp(heirs, policy))
     leader = belief.estimate(belief.near_leader & ~belief.is_heir)
     is_supplanted = leader and leader.chance > policy.to_hold.over_nowhere * heirs.chance
     return None if is_supplanted else Standing(heirs, False)
+
+
+def is_sharp(place: Estimate, policy: Policy) -> bool:
+    return place.sigma_m < policy.most_track_sigma_widths * place.width_m
 
 
 def _reaching(heirs: Estimate, belief: Belief) -> Estimate:
