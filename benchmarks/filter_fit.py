@@ -21,8 +21,8 @@ from mapprep.onboard.matching.propose.sweep import ScoreSurface, Swath
 from mapprep.onboard.matching.view import Picture
 from mapprep.onboard.navigation.tracking import likelihoods
 from mapprep.onboard.navigation.tracking.belief import Gaussian
-from mapprep.onboard.navigation.tracking.errands import hinted_shape
 from mapprep.onboard.navigation.tracking.patch import frames_to_patch, homography_of
+from mapprep.onboard.navigation.tracking.strips import hinted_shape
 
 
 def swept(locator: Locator, shot: Shot) -> tuple[ScoreSurface, np.ndarray]:

@@ -7,23 +7,14 @@ from ...errors import DamagedMapError
 from ...matching.decide import Expectation, Match, Refusal, Refused
 from ...matching.hints import Circle, PlaneHints
 from ...matching.matcher import Matcher
-from ...matching.propose.sweep import Swath
 from ...matching.view import Picture
-from .belief import Gaussian, Likelihood
+from .belief import Likelihood
 from .likelihoods import Peaks, of_match
 from .posing import lie_of
+from .strips import Strip
 
 _ON_MAP_CHANCE = 0.3  # at each look, if no hypothesis holds
 _OBJECTIONS = Refusal.MIRRORED, Refusal.TWIN, Refusal.AMBIGUOUS
-
-
-@dataclass(frozen=True)
-class Strip:
-    """New ground, to be scored at every place."""
-
-    swaths: list[tuple[Swath, Gaussian]]  # each with the scales and headings that it speaks for
-    share: float  # of the frame
-    shape: Gaussian  # the scales and headings that it may have
 
 
 @dataclass(frozen=True)
