@@ -101,7 +101,8 @@ def test_one_sighting_never_confirms_and_twins_confirm_neither():
 
 
 def test_a_place_is_carried_once_ground_stops_supporting_it_and_confirmed_again_when_it_does():
-    belief, states = Belief.of(place(chance=1), is_heir=True), []
+    exact = replace(place(chance=1), covariance=np.diag([3, 3, 0.01, 0.01]) ** 2)
+    belief, states = Belief.of(exact, is_heir=True), []
     for _ in range(6):
         belief = weighed(advanced(belief, AHEAD), peaks_at())
         states.append(standing_of(belief).is_confirmed)
@@ -110,6 +111,11 @@ def test_a_place_is_carried_once_ground_stops_supporting_it_and_confirmed_again_
     for _ in range(3):
         belief = weighed(belief, peaks_at((800, 200)))
     assert standing_of(belief).is_confirmed
+
+
+def test_a_likely_place_is_only_carried_once_its_sigma_passes_a_tenth_of_the_frame():
+    sharp, vague = (Belief.of(place(sigma_m, chance=1), is_heir=True) for sigma_m in (9, 11))
+    assert standing_of(sharp).is_confirmed and not standing_of(vague).is_confirmed
 
 
 def test_peaks_of_one_polarity_count_for_more_than_peaks_that_change_it():
