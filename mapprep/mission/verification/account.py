@@ -10,8 +10,8 @@ from mapprep.mission.verification.rating import Ground
 from mapprep.mission.verification.verifying import Flight, Verification
 from mapprep.mission.wording import Row, percent
 
-# Fixes in 100 frames, simulated and real, as benchmarks/prediction.py measured them (docs/verify.md).
-_MEASURED_FIXES = {Sight.DAYLIGHT: (92, 88), Sight.HEAT_BY_DAY: (100, 83), Sight.HEAT_AT_NIGHT: (68, 57)}
+# Fixes in 100 frames, predicted and flown over real heat, by benchmarks/site_flights.py (docs/verify.md).
+_MEASURED_FIXES = {Sight.HEAT_BY_DAY: (97, 87), Sight.HEAT_AT_NIGHT: (65, 72)}
 _PATCHES_LISTED = 3
 
 
@@ -100,11 +100,9 @@ def notes(result: Verification) -> Iterator[str]:
 def _realism(result: Verification) -> Iterator[str]:
     sight = result.conditions.sight
     if not result.against:
-        simulated, real = _MEASURED_FIXES[sight]
         yield (
             "The views were made from the map itself, which flatters it: they cannot show what has changed. "
-            f"Where this was measured ({sight}), {simulated} % of such views got a fix and {real} % of real "
-            "frames of the same places. --against uses imagery of another date instead."
+            "--against uses imagery of another date instead."
         )
     else:
         yield f"The views were made from {', '.join(dict.fromkeys(one.name for one in result.against))}."
@@ -113,6 +111,12 @@ def _realism(result: Verification) -> Iterator[str]:
             f"Views made from the map itself can flatter it: of {flattery.views} taken both ways, "
             f"{percent(flattery.own_fix_share)} got a fix from the map's own pixels and "
             f"{percent(flattery.other_fix_share)} from the other imagery."
+        )
+    if result.flight and sight in _MEASURED_FIXES:
+        predicted, flown = _MEASURED_FIXES[sight]
+        yield (
+            f"Where this was measured ({sight}), fixes were predicted for {predicted} % of frames and came "
+            f"for {flown} %. Single routes were out by up to 50 points."
         )
     if sight is Sight.HEAT_AT_NIGHT:
         yield "Night was imitated from colour, to match four scenes of desert. Other ground may differ."
