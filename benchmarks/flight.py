@@ -110,23 +110,19 @@ def report(firmware: str, autopilot: Autopilot, aircraft: Aircraft, log: Path) -
     print(f"  error / stated      {spread(errors_m / stated_m)}")
     print(f"  lag along the track {spread(lags_s * 1000)} ms")
     print(f"  told the pilot      {' | '.join(autopilot.texts)}")
-    places = {(p.message.lat, p.message.lon) for p in positions}
     checks = {
         "no wrong position": not any(position.is_wrong for position in positions),
         "no frame over 300 ms": slowest_ms <= 300,
-        "no old position": lags_s.max() < 0.25 and len(places) == len(positions),
-        "stale over the lake": times_s[silence] < OVER_THE_LAKE_S[0] + 3
-        and times_s[silence + 1] > OVER_THE_LAKE_S[1],
-        "carried on at the shore": times_s[silence] > OVER_THE_LAKE_S[0] + 2,
+        "no old position": lags_s.max() < 0.25,
+        "carried across the lake": times_s[silence + 1] - times_s[silence] < 1,
         "back after the camera cut": ((times_s > CAMERA_CUT_S + 1.2) & (times_s < OVER_THE_LAKE_S[1])).any(),
         "recovered": times_s[-1] > DURATION_S - 1,
     }
-    if gaps_s := autopilot.gps_gaps_s:
-        speed_mps = [
-            math.dist((p.message.ve, p.message.vn), aircraft.velocity_mps(p.time_s)) for p in positions
-        ]
-        print(f"  velocity error      {spread(np.array(speed_mps))} m/s")
-        print(f"  GPS_INPUT gaps      mean {np.mean(gaps_s) * 1000:.0f} ms, most {max(gaps_s) * 1000:.0f} ms")
+    if gaps_s := autopilot.vision_gaps_s:
+        speeds = autopilot.of_type("VISION_SPEED_ESTIMATE")
+        errors_mps = [math.dist((one.y, one.x), aircraft.velocity_mps(time_s)) for time_s, one in speeds]
+        print(f"  velocity error      {spread(np.array(errors_mps))} m/s")
+        print(f"  gaps                mean {np.mean(gaps_s) * 1000:.0f} ms, most {max(gaps_s) * 1000:.0f} ms")
         checks["steady 5 Hz"] = np.mean(gaps_s) < 0.215 and max(gaps_s) < 0.245
     for name, passed in checks.items():
         print(f"  {'ok    ' if passed else 'FAILED'} {name}")

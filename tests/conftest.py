@@ -1,10 +1,12 @@
 import os
 import re
+import shutil
 import socket
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 # The same examples on every run. `--hypothesis-profile long` searches further, from a new seed each time.
 settings.register_profile(
@@ -26,6 +28,14 @@ def shared_data():
     if not (folder / "sites").is_dir():
         pytest.skip(f"no real data at {folder}; set MAPPREP_DATA")
     return folder.resolve()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("no chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture(scope="session")

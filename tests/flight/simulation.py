@@ -20,6 +20,7 @@ LAKE_M = (190, 360)  # from the map's west edge
 OVER_THE_LAKE_S = (8.3, 12.7)  # the camera sees nothing else
 SHUTTER_S = (2.5, 3.1)  # the picture is frozen
 MAP_SIGMA_M = 1.0
+RECEIVER_DELAY_S = 0.12
 FIRMWARES = {"ardupilot": mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA, "px4": mavlink.MAV_AUTOPILOT_PX4}
 
 _LANDSCAPE_M, _START_M, _GSD_M = (540, 170), 50.0, 0.5
@@ -96,11 +97,17 @@ def free_port(kind=socket.SOCK_DGRAM):
 
 
 class Autopilot:
-    """A pymavlink peer on loopback. Its compass is 3 degrees out, and its own position may be spoofed."""
+    """A pymavlink peer on loopback. Its compass is 3 degrees out, and its own position may be spoofed.
 
-    def __init__(self, aircraft, firmware, port, spoofed_m=0.0):
+    `receiver_m` gives, for a time, how far east of the truth its receiver is.
+    """
+
+    def __init__(self, aircraft, firmware, port, spoofed_m=0.0, receiver_m=lambda time_s: 0.0, armed=True):
         self._aircraft, self._firmware, self._port, self._spoofed_m = aircraft, firmware, port, spoofed_m
+        self._receiver_m, self._mode = receiver_m, mavlink.MAV_MODE_FLAG_SAFETY_ARMED * armed
         self._codec = mavlink.MAVLink(None, srcSystem=7, srcComponent=1)
+        self._origin = [round(degrees * 1e7) for degrees in aircraft.lat_lon(0)]
+        self._replies = []
         self.socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self.socket.bind(("127.0.0.1", 0))
         self.socket.setblocking(False)
@@ -108,32 +115,28 @@ class Autopilot:
 
     def report(self, time_s):
         aircraft, codec, boot_ms = self._aircraft, self._codec, round((time_s + 100) * 1000)
-        lat_deg, lon_deg = aircraft.lat_lon(time_s)
-        believed_lon_deg, believed_lat_deg, _ = _GEOD.fwd(lon_deg, lat_deg, 90, self._spoofed_m)
+
+        def place(when_s, east_m):
+            lon_deg, lat_deg, _ = _GEOD.fwd(*aircraft.lat_lon(when_s)[::-1], 90, east_m)
+            return round(lat_deg * 1e7), round(lon_deg * 1e7)
+
         angles_rad = np.radians([aircraft.roll_deg(time_s), 0, aircraft.heading_deg(time_s) + 3])
         altitudes_mm = round((HOME_M + HEIGHT_M) * 1000), round(HEIGHT_M * 1000)
-        course = (
-            round(math.hypot(*aircraft.velocity_mps(time_s)) * 100),
-            round(aircraft.heading_deg(time_s) * 100),
-        )
+        east_cmps, north_cmps = np.rint(100 * aircraft.velocity_mps(time_s)).astype(int)
+        course = round(math.hypot(east_cmps, north_cmps)), round(aircraft.heading_deg(time_s) * 100)
+        received = place(time_s - RECEIVER_DELAY_S, self._receiver_m(time_s))
         messages = [
-            codec.heartbeat_encode(mavlink.MAV_TYPE_FIXED_WING, FIRMWARES[self._firmware], 0, 0, 4),
+            codec.heartbeat_encode(mavlink.MAV_TYPE_FIXED_WING, FIRMWARES[self._firmware], self._mode, 0, 4),
             codec.attitude_encode(boot_ms, *angles_rad, 0, 0, 0),
             codec.global_position_int_encode(
-                boot_ms,
-                round(believed_lat_deg * 1e7),
-                round(believed_lon_deg * 1e7),
-                *altitudes_mm,
-                0,
-                0,
-                0,
-                0,
+                boot_ms, *place(time_s, self._spoofed_m), *altitudes_mm, north_cmps, east_cmps, 0, 0
             ),
-            codec.gps_raw_int_encode(
-                0, 3, round(lat_deg * 1e7), round(lon_deg * 1e7), 0, 90, 90, *course, 14
-            ),
+            codec.gps_raw_int_encode(boot_ms * 1000, 3, *received, 0, 90, 90, *course, 14),
+            codec.sys_status_encode(mavlink.MAV_SYS_STATUS_SENSOR_VISION_POSITION, *[0] * 12),
             codec.ahrs_encode(0, 0, 0, 0, 0, 0, 0),  # not in the common dialect
+            *self._replies,
         ]
+        self._replies = []
         self.socket.sendto(b"".join(message.pack(codec) for message in messages), ("127.0.0.1", self._port))
 
     def listen(self, time_s):
@@ -142,7 +145,12 @@ class Autopilot:
                 data = self.socket.recv(4096)
             except BlockingIOError:
                 return
-            self.heard += [(time_s, message) for message in self._codec.parse_buffer(data) or ()]
+            for message in self._codec.parse_buffer(data) or ():
+                self.heard.append((time_s, message))
+                if message.get_type() == "COMMAND_LONG":
+                    self._replies.append(self._codec.command_ack_encode(message.command, 0))
+                    if message.param1 == mavlink.MAVLINK_MSG_ID_GPS_GLOBAL_ORIGIN:
+                        self._replies.append(self._codec.gps_global_origin_encode(*self._origin, 0))
 
     def of_type(self, kind):
         return [(time_s, message) for time_s, message in self.heard if message.get_type() == kind]
@@ -152,29 +160,31 @@ class Autopilot:
         return [message.text.removeprefix("mapprep: ") for _, message in self.of_type("STATUSTEXT")]
 
     @property
-    def gps_gaps_s(self):
-        return [later - earlier for (earlier, _), (later, _) in pairwise(self.of_type("GPS_INPUT"))]
+    def vision_gaps_s(self):
+        heard = self.of_type("VISION_POSITION_ESTIMATE")
+        return [later - earlier for (earlier, _), (later, _) in pairwise(heard)]
 
     @property
     def positions(self):
-        """Each position received, against the truth at the time that it claims to be for."""
+        """Each position received, against the truth at that time."""
         claims = [
-            (time_s, message, message.horiz_accuracy)
-            for time_s, message in self.of_type("GPS_INPUT")
-            if message.fix_type >= 2
+            (time_s, message, self._lat_lon(message.x, message.y), math.sqrt(message.covariance[0]))
+            for time_s, message in self.of_type("VISION_POSITION_ESTIMATE")
+            if not math.isnan(message.x)
         ] + [
-            (time_s - message.processing_time / 1e6, message, message.eph)
+            (time_s, message, (message.lat / 1e7, message.lon / 1e7), message.eph)
             for time_s, message in self.of_type("GLOBAL_POSITION_SENSOR")
         ]
         return [
-            Position(
-                time_s,
-                *self._aircraft.offset_m(time_s, message.lat / 1e7, message.lon / 1e7),
-                stated_m,
-                message,
-            )
-            for time_s, message, stated_m in claims
+            Position(time_s, *self._aircraft.offset_m(time_s, *place), stated_m, message)
+            for time_s, message, place, stated_m in claims
         ]
+
+    def _lat_lon(self, north_m, east_m):
+        """On ArduPilot's sphere."""
+        lat_deg, lon_deg = np.divide(self._origin, 1e7)
+        north_deg, east_deg = np.degrees(np.divide((north_m, east_m), 6_378_100))
+        return lat_deg + north_deg, lon_deg + east_deg / math.cos(math.radians(lat_deg + north_deg / 2))
 
 
 @dataclass(frozen=True)

@@ -97,6 +97,14 @@ def test_check_names_damage(package, tmp_path):
     assert "altered" in json.loads(done.stdout)["problems"][0]["cause"]
 
 
+def test_fly_ends_with_an_error_when_its_standard_input_does(calibrated, tmp_path):
+    command = [sys.executable, "-m", "mapprep.onboard", "fly", calibrated, "--log", tmp_path, "--video", "-"]
+    done = subprocess.run(
+        [*command, "--link", f"udpin:127.0.0.1:{free_port()}"], input=b"", capture_output=True
+    )
+    assert done.returncode == 1 and b"standard input has ended" in done.stderr
+
+
 def test_fly_waits_for_its_camera_and_says_goodbye_when_stopped(calibrated, aircraft, tmp_path):
     port = free_port()
     autopilot = Autopilot(aircraft, "ardupilot", port)
@@ -107,7 +115,7 @@ def test_fly_waits_for_its_camera_and_says_goodbye_when_stopped(calibrated, airc
         assert process.poll() is None
         autopilot.report(0)
         autopilot.listen(0)
-        return len(autopilot.of_type("GPS_INPUT")) > 2
+        return len(autopilot.of_type("VISION_POSITION_ESTIMATE")) > 2
 
     with autopilot.socket, subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:

@@ -1,8 +1,11 @@
 import itertools
+import os
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from unittest.mock import Mock
 
+import cv2
 import numpy as np
 import pytest
 
@@ -10,6 +13,9 @@ from mapprep.onboard import Hints, NoFix, UsageError, resolve_camera
 from mapprep.onboard.flight import log as log_module
 from mapprep.onboard.flight.feed import Backlog, Feed
 from mapprep.onboard.flight.log import FlightLog
+from mapprep.onboard.flight.stillness import Stillness
+from mapprep.onboard.flight.timing import Travelled
+from mapprep.onboard.frames.camera import Lens
 from tests.flight.stream import camera_stream
 from tests.flight.talking import eventually
 
@@ -76,6 +82,55 @@ def test_a_stream_is_opened_again_and_its_password_is_not_logged():
             first_was_seen.set()
             eventually(lambda: (shot := feed.take(0)) and shot.picture.mean() > 170)
     assert events[0] == f"The camera {url.removesuffix('/camera.mjpg')} gives no pictures; trying again."
+
+
+def test_frames_come_through_a_named_pipe(tmp_path):
+    os.mkfifo(path := tmp_path / "camera")
+    feed, stop = Feed(str(path), 0, print), threading.Event()
+    threading.Thread(target=feed.run, args=(stop,), daemon=True).start()
+    with suppress(BrokenPipeError), path.open("wb", buffering=0) as pipe:
+        for seed in range(3000):
+            pipe.write(cv2.imencode(".jpg", cv2.resize(picture(60, seed), (320, 240)))[1].tobytes())
+            if shot := feed.take(0.03):
+                stop.set()
+                break
+    assert shot.picture.shape == (240, 320, 3) and shot.picture.mean() == pytest.approx(60, abs=3)
+
+
+@pytest.mark.parametrize(
+    ("camera", "size_px"),
+    [
+        (resolve_camera("pi-camera-3"), [1280, 720]),
+        (resolve_camera("flir-boson-640-50"), [640, 512]),
+        (resolve_camera("60"), []),
+        (
+            resolve_camera("60").model_copy(
+                update={"lens": Lens(width_px=1920, height_px=1080, fx=900, fy=900, cx=960, cy=540)}
+            ),
+            [1920, 1080],
+        ),
+    ],
+)
+def test_a_v4l2_camera_is_asked_for_its_calibrated_size_or_its_presets_shape(monkeypatch, camera, size_px):
+    capture, stop = Mock(isOpened=lambda: stop.set()), threading.Event()
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *arguments: capture)
+    Feed("/dev/video63", 0, print, camera).run(stop)
+    sides = cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT
+    assert [call.args for call in capture.set.call_args_list] == list(zip(sides, size_px, strict=False))
+
+
+def test_a_noisy_picture_that_stays_put_while_the_aircraft_moves_is_frozen(aircraft):
+    ground = aircraft.picture(0, 640)[..., 1] / np.float32(255)
+    stillness, random = Stillness(60), np.random.default_rng(0)
+
+    def is_frozen(roll_deg, shown_deg, flown_m=0):
+        view = np.roll(ground, round(10 * shown_deg), axis=1) + random.normal(0, 0.03, ground.shape)
+        hints, travel = Hints(100, pitch_deg=-90, roll_deg=roll_deg), Travelled((flown_m, 0), (0, 0), 0)
+        return stillness.is_frozen(np.float32(view), hints, travel)
+
+    assert not any(is_frozen(one, one) for one in (0, 0, 0, 0.5, 1, 1.5, 2, 2.5, 3, 6))
+    assert [is_frozen(one, 6) for one in (6, 7, 9, 6)] == [False, False, True, True]
+    assert [is_frozen(9, 9, flown_m) for flown_m in (0, 2, 5)] == [False, False, True]  # as on a gimbal
 
 
 def test_a_missing_device_is_waited_for_but_a_missing_file_is_not():

@@ -21,6 +21,7 @@ from mapprep.onboard import (
 )
 from mapprep.onboard.flight import loop
 from mapprep.onboard.flight.feed import Shot
+from mapprep.onboard.flight.settings import FlightSettings
 from mapprep.onboard.flight.telemetry import Telemetry
 from mapprep.onboard.navigation.self_test import self_test
 from mapprep.synthetic import Camera, generate_landscape, render_view
@@ -118,17 +119,20 @@ def sent_for(hillside, ground, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "Link", lambda *_: link)
 
     def fly(attitude_from_s):
-        settings = loop.FlightSettings("/dev/video63", "udpin:127.0.0.1:1", tmp_path, Mount(), send=True)
+        settings = FlightSettings("/dev/video63", "udpin:127.0.0.1:1", tmp_path, Mount(), send=True)
         with open_navigator(hillside, camera=resolve_camera("60")) as navigator:
             navigator.track_pinhole, now_s = Mock(side_effect=results), 0.0
+            navigator._tracker.velocity_mps = 0.0, 0.0
             flight = loop.Flight(navigator, settings, clock=lambda: now_s)
             for now_s in (1.0, 1.5):
                 tell(telemetry, now_s, position(altitude_m=100, lat_deg=0, lon_deg=0))
                 if now_s >= attitude_from_s:
                     tell(telemetry, now_s, attitude(now_s))
                 flight.process(Shot(np.zeros((48, 64), np.uint8), now_s))
+                flight.tick()
             flight.close()
-        return [call.args[0] for call in link.send.call_args_list]
+        sent = [call.args[0] for call in link.send.call_args_list]
+        return [message for message in sent if message.get_type() == "GLOBAL_POSITION_SENSOR"]
 
     return fly
 

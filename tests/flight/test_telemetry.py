@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from mapprep.onboard import Mount
 from mapprep.onboard.flight.sensing import camera_hints, flight_hints
 from mapprep.onboard.flight.telemetry import Telemetry
-from tests.flight.talking import attitude, heartbeat, position, tell
+from tests.flight.talking import attitude, heartbeat, origin, position, receiver, tell
 
 
 @pytest.fixture
@@ -92,13 +92,69 @@ def test_height_comes_from_a_rangefinder_else_terrain_else_home(telemetry):
     assert height_m(430) == approx(45)
 
 
-@pytest.mark.parametrize(("own_gps", "lat_deg"), [(1, 10), (0, 20)])
-def test_the_fixes_sent_are_never_logged_as_truth(own_gps, lat_deg):
-    first = mavlink.MAVLink_gps_raw_int_message(0, 3, 10 * 10**7, 10**7, 0, 0, 0, 0, 0, 9)
+def test_the_receivers_position_is_moved_on_by_its_delay_and_its_wait_in_the_autopilot(telemetry):
+    tell(telemetry, 10, attitude(500), receiver(boot_s=499.92, north_mps=11.117))  # 0.0001 degrees a second
+    assert telemetry.at(10).gnss_lat_lon_deg == approx((47.00002, 8), abs=2e-7)
+    assert telemetry.at(11).gnss_lat_lon_deg is None
+
+
+def test_a_silent_receivers_last_fix_is_no_fix(telemetry):
+    tell(telemetry, 10, attitude(500), receiver(boot_s=498))
+    assert [report.lat_lon_deg for report in telemetry.reports_after(0)] == [None]
+
+
+def test_good_fixes_that_waited_in_the_link_are_still_fixes(telemetry):
+    tell(telemetry, 10, attitude(500))
+    tell(telemetry, 13, attitude(500.2), receiver(boot_s=500.1))
+    assert [(report.lat_lon_deg, report.time_s) for report in telemetry.reports_after(0)] == [
+        ((47, 8), approx(9.98, abs=0.01))
+    ]
+
+
+def test_a_second_receiver_stands_in_while_the_first_has_no_fix(telemetry):
     second = mavlink.MAVLink_gps2_raw_message(0, 3, 20 * 10**7, 10**7, 0, 0, 0, 0, 0, 9, 0, 0)
-    telemetry = tell(Telemetry(own_gps=own_gps), 1, heartbeat(), first, second)
-    assert telemetry.at(1).gnss_lat_lon_deg == approx((lat_deg, 1))
-    assert telemetry.at(2).gnss_lat_lon_deg is None
+    tell(telemetry, 1, receiver(), second)
+    tell(telemetry, 1.2, receiver(fix_type=1), second)
+    tell(telemetry, 3, receiver(fix_type=1))
+    assert [report.lat_lon_deg for report in telemetry.reports_after(0)] == [(47, 8), (20, 1), None]
+
+
+def test_a_plane_that_reckons_from_latitude_and_longitude_zero_has_no_position(telemetry):
+    tell(telemetry, 1, position(lat_deg=14e-7, lon_deg=2968e-7))
+    assert (telemetry.at(1).lat_lon_deg, telemetry.at(1).above_home_m) == (None, 100)
+
+
+def test_the_origin_is_forgotten_when_the_autopilot_restarts(telemetry):
+    assert tell(telemetry, 10, attitude(500), origin()).origin_deg == (47, 8)
+    assert tell(telemetry, 20, attitude(3)).origin_deg is None
+
+
+def lean(telemetry, leans_deg, joints_deg):
+    """The hints after ArduPilot has reported these pitches and rolls, and a gimbal's angles for each."""
+    for step, (pitch, roll) in enumerate(leans_deg, 10):
+        q = np.roll(Rotation.from_euler("YX", joints_deg(pitch, roll), degrees=True).as_quat(), 1)
+        status = mavlink.MAVLink_gimbal_device_attitude_status_message(0, 0, 0, 44, q, 0, 0, 0, 0)
+        tell(telemetry, step / 10, attitude(step / 10, yaw=40, pitch=pitch, roll=roll), status)
+    return camera_hints(telemetry.at(step / 10), Mount(gimbal=True))
+
+
+@pytest.mark.parametrize("last_deg", [(-29, 0), (-10, 8), (0, 8), (6, -8)])
+def test_a_servo_gimbals_angles_are_from_the_airframe(telemetry, last_deg):
+    hints = lean(telemetry, [(0, 0), (-3, 0), (-6, 1), last_deg], lambda pitch, roll: (-90 - pitch, -roll))
+    assert (hints.pitch_deg, hints.roll_deg) == approx((-90, 0), abs=0.2)
+    assert hints.heading_deg == approx(40, abs=2)
+
+
+def test_a_servo_at_its_stop_leans_with_the_airframe(telemetry):
+    leans_deg = [(0, 0), (-3, 0), (-6, 0), (8, 0)]
+    assert lean(telemetry, leans_deg, lambda pitch, roll: (max(-90, -90 - pitch), 0)).pitch_deg == approx(-82)
+
+
+@pytest.mark.parametrize(("swings", "give", "sigma_deg"), [(0, 0.01, 8), (12, 0.01, 0.7), (12, 0, 8)])
+def test_a_gimbal_is_in_doubt_until_it_has_been_seen_to_hold_the_camera(telemetry, swings, give, sigma_deg):
+    leans_deg = [(0, 0), (8, 0)] * swings + [(8, 0)] * 2
+    hints = lean(telemetry, leans_deg, lambda pitch, roll: (-90 + give * pitch, 0))
+    assert (hints.pitch_deg, hints.tilt_sigma_deg) == approx((-90, sigma_deg), abs=0.1)
 
 
 @pytest.mark.parametrize(("speed_cmps", "velocity_mps"), [(1000, (5, -8.66)), (65_535, None)])

@@ -120,7 +120,7 @@ def test_a_frame_that_no_longer_fits_its_keyframe_is_linked_through_the_one_befo
         fly(tracker, replace(ground, rgb=rgb), [camera], start_s=n * 0.2)
         assert n == 0 or tracker._filter.motion.step.is_measured
         assert n == 0 or np.hypot(
-            *tracker._filter.odometer.velocity(tracker._filter.motion)
+            *tracker._filter.odometer.pace(tracker._filter.motion).velocity
         ) * 115 == pytest.approx(SPEED_MPS, rel=0.2)
 
 

@@ -1,25 +1,15 @@
 """The pages in a real browser, which is kept offline."""
 
 import io
-import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 import mapprep
 from tests.mission.world import HOLE_M, HOSTILE, WATER_M, run
 
 FIX, NO_FIX, HOLE = (0x19, 0xC3, 0xFF), (0xFF, 0x4B, 0x2B), (0x59, 0x60, 0x6B)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("no chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

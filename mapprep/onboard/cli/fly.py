@@ -3,6 +3,7 @@
 import signal
 import sys
 import threading
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -18,15 +19,9 @@ def fly(
     map_path: options.MapArgument,
     video: Annotated[
         str,
-        typer.Option(metavar="SOURCE", help="A device (/dev/video0), a stream (rtsp://...) or a video file."),
+        typer.Option(metavar="SOURCE", help=options.VIDEO_HELP),
     ],
-    link: Annotated[
-        str,
-        typer.Option(
-            metavar="ADDRESS",
-            help="The autopilot: /dev/ttyAMA0,921600, udpin:HOST:PORT, udpout:HOST:PORT or tcp:HOST:PORT.",
-        ),
-    ],
+    link: Annotated[str, typer.Option(metavar="ADDRESS", help=options.LINK_HELP)],
     send: Annotated[
         bool, typer.Option("--send", help="Send positions. Without it nothing is transmitted.")
     ] = False,
@@ -40,23 +35,29 @@ def fly(
         float, typer.Option(metavar="SECONDS", help="From an exposure to its frame's arrival.")
     ] = 0.1,
     carry: Annotated[
-        float, typer.Option(metavar="SECONDS", help="How long after a map fix a carried position is sent.")
-    ] = 3.0,
-    fps: Annotated[float, typer.Option(help="The most frames to locate each second.")] = 10.0,
-    sensor_id: Annotated[
-        int, typer.Option(help="ArduPilot's GPS instance (1 is GPS 2), or PX4's EKF2_AGP0_ID.")
-    ] = 1,
-    system_id: Annotated[
-        int | None, typer.Option(help="The aircraft, on a link that carries several.")
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            help="How long after a map fix a carried position is sent. Default: while it is of use.",
+        ),
     ] = None,
+    fps: Annotated[float, typer.Option(help="The most frames to locate each second.")] = 10.0,
+    sensor_id: options.SensorIdOption = 1,
+    system_id: options.SystemIdOption = None,
     simulation: Annotated[
         bool, typer.Option("--simulation", help="Allow --send from a video file, to a simulated autopilot.")
     ] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Serve a live, read-only page.")] = False,
+    watch_on: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="Where. Whoever can reach it sees the camera.")
+    ] = "127.0.0.1:8090",
 ) -> None:
     """Locate live video, log it, and with --send give the autopilot its position."""
     import cv2
 
-    from ..flight.loop import Flight, FlightSettings
+    from ..flight.loop import Flight
+    from ..flight.settings import FlightSettings
+    from ..flight.view import serving
     from ..navigation.navigator import open_navigator
 
     settings = FlightSettings(
@@ -81,5 +82,6 @@ def fly(
         flight = Flight(navigator, settings, on_event=lambda line: typer.echo(line, err=True))
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())  # set() takes a lock
-        flight.run(stop)
+        with serving(flight, navigator, watch_on) if watch else nullcontext():
+            flight.run(stop)
     show(f"Located {flight.fixes} of {flight.frames} frames. The log is {flight.log.folder}")

@@ -52,6 +52,10 @@ GpsPriorOption = Annotated[
     typer.Option(metavar="METRES", help="Search only this near each frame's GPS tag (else it is ignored)."),
 ]
 FpsOption = Annotated[float, typer.Option(help="How many of a video's frames to use each second.")]
+SensorIdOption = Annotated[int, typer.Option(help="PX4's EKF2_AGP0_ID.")]
+SystemIdOption = Annotated[int | None, typer.Option(help="The aircraft, on a link that carries several.")]
+VIDEO_HELP = "A device (/dev/video0), a stream (rtsp://...), a pipe (- is standard input) or a video file."
+LINK_HELP = "The autopilot: /dev/ttyAMA0,921600, udpin:HOST:PORT, udpout:HOST:PORT or tcp:HOST:PORT."
 
 
 def camera_of(option: str | None) -> "Camera | None":

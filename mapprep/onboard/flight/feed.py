@@ -13,12 +13,17 @@ import cv2
 import numpy as np
 
 from ..errors import MapprepError, UsageError
+from ..frames.camera import Camera
 from ..frames.freezing import FreezeDetector
 from ..frames.video import VideoFile
+
+STANDARD_INPUT = "-"
 
 _STREAM = re.compile(r"(rtsps?|rtp|rtmp|udp|tcp|srt|https?)://.+")
 _DEVICE = re.compile(r"\d{1,3}|/dev/.+")
 _TIMEOUTS_MS = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 10_000, cv2.CAP_PROP_READ_TIMEOUT_MSEC, 2_000]
+_ONE_THREAD = [cv2.CAP_PROP_N_THREADS, 1]  # each further decoding thread holds a frame back
+_WIDEST_ASKED_PX = 1280  # of a preset, whose size is a photo's
 _RETRY_S = 0.5
 _SILENCE_S = 1.5  # longer than a thermal shutter stays closed
 _LEAST_WAIT_S = 0.005
@@ -34,14 +39,26 @@ class Shot:
 
 
 def is_recording(source: str) -> bool:
-    if _STREAM.fullmatch(source) or (_DEVICE.fullmatch(source) and not Path(source).is_file()):
+    if _STREAM.fullmatch(source) or _is_pipe(source):
         return False
-    if Path(source).is_file():
-        return True
+    if (is_file := Path(source).is_file()) or _DEVICE.fullmatch(source):
+        return is_file
     raise UsageError(
-        "The video source must be a device such as /dev/video0, a stream such as rtsp://HOST/PATH, "
-        f"or a video file that exists; not {_without_secrets(source)!r}."
+        "The video source must be a device such as /dev/video0, a stream such as rtsp://HOST/PATH, a pipe "
+        f"(- is standard input), or a video file that exists; not {_without_secrets(source)!r}."
     )
+
+
+def size_to_ask_px(camera: Camera) -> tuple[int, int] | None:
+    """Unasked, a V4L2 camera gives 640 x 480, which is often a crop of its sensor."""
+    if camera.lens:
+        return camera.lens.width_px, camera.lens.height_px
+    width_px = min(camera.width_px, _WIDEST_ASKED_PX)
+    return (width_px, round(width_px * camera.known_aspect)) if camera.known_aspect else None
+
+
+def _is_pipe(source: str) -> bool:
+    return source == STANDARD_INPUT or Path(source).is_fifo()
 
 
 class Backlog:
@@ -64,10 +81,13 @@ class Backlog:
 class Feed:
     """`run` fills it from its own thread."""
 
-    def __init__(self, source: str, latency_s: float, on_event: Callable[[str], None]) -> None:
+    def __init__(
+        self, source: str, latency_s: float, on_event: Callable[[str], None], camera: Camera | None = None
+    ) -> None:
         self._source, self._latency_s, self._on_event = source, latency_s, on_event
-        self._is_recording = is_recording(source)
-        if self._is_recording:
+        self._size_px = camera and size_to_ask_px(camera)
+        self.is_recording = is_recording(source)
+        if self.is_recording:
             VideoFile(Path(source)).close()  # a file that cannot be opened now will not get better
         self.has_ended = False
         self._freezing = FreezeDetector()
@@ -92,7 +112,7 @@ class Feed:
                 self._changed.notify()
 
     def run(self, stop: threading.Event) -> None:
-        if self._is_recording:
+        if self.is_recording:
             self._play(stop)
             self.has_ended = True
             return
@@ -103,6 +123,9 @@ class Feed:
                 delivered = capture.isOpened() and self._follow(capture, stop)
             finally:
                 capture.release()
+            if self._source == STANDARD_INPUT:  # it cannot be opened again
+                self.has_ended = True
+                return
             if (delivered or not reported) and not stop.is_set():
                 self._on_event(
                     f"The camera {_without_secrets(self._source)} gives no pictures; trying again."
@@ -112,10 +135,17 @@ class Feed:
 
     def _open(self) -> cv2.VideoCapture:
         if _STREAM.fullmatch(self._source):
-            # Each further decoding thread holds a frame back.
-            return cv2.VideoCapture(self._source, cv2.CAP_FFMPEG, [*_TIMEOUTS_MS, cv2.CAP_PROP_N_THREADS, 1])
+            return cv2.VideoCapture(self._source, cv2.CAP_FFMPEG, [*_TIMEOUTS_MS, *_ONE_THREAD])
+        if _is_pipe(self._source):
+            url = "pipe:0" if self._source == STANDARD_INPUT else f"file:{self._source}"
+            patience = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 0, cv2.CAP_PROP_READ_TIMEOUT_MSEC, 0]
+            return cv2.VideoCapture(url, cv2.CAP_FFMPEG, [*patience, *_ONE_THREAD])
         device = f"/dev/video{self._source}" if self._source.isdigit() else self._source
-        return cv2.VideoCapture(device, cv2.CAP_V4L2)
+        capture = cv2.VideoCapture(device, cv2.CAP_V4L2)
+        if self._size_px:
+            capture.set(cv2.CAP_PROP_FRAME_WIDTH, self._size_px[0])
+            capture.set(cv2.CAP_PROP_FRAME_HEIGHT, self._size_px[1])
+        return capture
 
     def _follow(self, capture: cv2.VideoCapture, stop: threading.Event) -> bool:
         """Until the camera drops; whether it gave any picture."""

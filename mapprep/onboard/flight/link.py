@@ -27,9 +27,10 @@ class Link:
         transmits: bool,
         on_event: Callable[[str], None],
         clock: Callable[[], float] = time.monotonic,
+        on_message: Callable[[Any], None] = lambda message: None,
     ) -> None:
-        self._address, self._telemetry, self._transmits = address, telemetry, transmits
-        self._on_event, self._clock = on_event, clock
+        self._address, self._telemetry, self.transmits = address, telemetry, transmits
+        self._on_event, self._clock, self._on_message = on_event, clock, on_message
         self._transport: Transport | None = None
         self._decoder, self._encoder = _codec(), _codec()
         self._lock = threading.Lock()
@@ -60,12 +61,13 @@ class Link:
             self._heard_s, self._fault = self._clock(), None
             for message in self._decoder.parse_buffer(data) or ():
                 self._telemetry.receive(message, self._heard_s)
+                self._on_message(message)
         return bool(data)
 
     def send(self, message: Any) -> bool:
         """Whether it went out. A message that cannot go now is dropped, since it would be old later."""
         with self._lock:
-            if not self._transmits or self._transport is None:
+            if not self.transmits or self._transport is None:
                 return False
             self._encoder.srcSystem = self._telemetry.system_id or 1
             self._encoder.seq = (self._encoder.seq + 1) % 256

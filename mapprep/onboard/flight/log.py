@@ -6,6 +6,7 @@ A thread of its own writes it, so that a slow or full card costs the log and nev
 import csv
 import io
 import itertools
+import math
 import queue
 import shutil
 import threading
@@ -22,11 +23,12 @@ from ..frames.frame import Frame, Hints
 from ..frames.reading import FOLDER_TABLE, TABLE_CAMERA
 from ..navigation.fix import Carried, Fix, NoFix
 from ..navigation.fixes_table import COLUMNS, LocatedFrame, fixes_row
-from .messages import Estimate
+from .reckoning import Estimate
 
 LEAST_FREE_BYTES = 500_000_000  # left for the system; below this no more pictures are saved
+LATENCY_TABLE = "latency.csv"
 
-_JPEG_QUALITY = 92
+_JPEG_QUALITY, _JPEG_BYTES_PER_PIXEL = 92, 0.3
 _MOST_WAITING_PICTURES = 10
 _MOST_WAITING_JOBS = 5_000
 _CLOSING_S = 5.0
@@ -36,6 +38,7 @@ _HEADERS = {
         *("prior_lat", "prior_lon", "prior_radius_m"),
     ),
     "fixes.csv": COLUMNS,
+    LATENCY_TABLE: ("latency_s",),
     "truth.csv": ("file", "lat", "lon"),
     "sent.csv": ("time_s", "state", "lat", "lon", "error_m", "east_mps", "north_mps", "transmitted"),
 }
@@ -55,12 +58,13 @@ class FlightLog:
         self._jobs: queue.Queue[Callable[[], None] | None] = queue.Queue()
         self._picture_slots = threading.Semaphore(_MOST_WAITING_PICTURES)
         self._faults: set[str] = set()
+        self.room_minutes = math.inf  # of pictures
         self._writer = threading.Thread(target=self._write_all, name="log", daemon=True)
         self._writer.start()
 
     def frame(
         self,
-        grey: np.ndarray,
+        grey: np.ndarray | None,
         time_s: float,
         hints: Hints,
         result: Fix | Carried | NoFix,
@@ -72,21 +76,26 @@ class FlightLog:
         frame = Frame(name, self.folder / name, hints, time_s - self._started_s, gnss_lat_lon_deg)
         row = fixes_row(LocatedFrame(frame, result, took_s * 1000))
         self._put(partial(self._append, "fixes.csv", [row.get(column) for column in COLUMNS]))
-        if self._picture_slots.acquire(blocking=False):
+        if grey is not None and self._picture_slots.acquire(blocking=False):
             self._jobs.put(partial(self._save, frame, grey))
 
     def position(self, time_s: float, state: str, estimate: Estimate | None, transmitted: bool) -> None:
         values: list[float | None] = [None] * 5
         if estimate:
-            values = [
-                estimate.lat_deg,
-                estimate.lon_deg,
-                estimate.sigma_m,
-                *(estimate.velocity_mps or [None] * 2),
-            ]
+            values = [*estimate.lat_lon_deg, estimate.sigma_m, *(estimate.velocity_mps or [None] * 2)]
         self._put(
             partial(self._append, "sent.csv", [time_s - self._started_s, state, *values, int(transmitted)])
         )
+
+    def note_latency(self, latency_s: float) -> None:
+        self._put(partial(self._append, LATENCY_TABLE, [float(latency_s)]))
+
+    def measure_room(self, pixels_per_s: float) -> None:
+        def measure() -> None:
+            free_bytes = max(0, shutil.disk_usage(self.folder).free - LEAST_FREE_BYTES)
+            self.room_minutes = free_bytes / (_JPEG_BYTES_PER_PIXEL * pixels_per_s * 60)
+
+        self._put(measure)
 
     def event(self, text: str) -> None:
         self._put(partial(self._report, f"{self._clock() - self._started_s:8.1f} s  {text}"))

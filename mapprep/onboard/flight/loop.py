@@ -6,66 +6,44 @@ import time
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from ..errors import MapprepError, UnreadableFrameError, UsageError
 from ..frames.camera import Mount
 from ..frames.frame import Hints, PositionPrior
+from ..frames.freezing import FROZEN_REASON
 from ..frames.picture import grey_of
+from ..matching.propose.guesses import LEAST_WIDTH_PX
 from ..navigation.fix import Carried, Fix, NoFix
 from ..navigation.navigator import Navigator
-from .feed import Feed, Shot, is_recording
+from .announcing import State
+from .feed import Feed, Shot
 from .link import Link
 from .log import FlightLog
-from .messages import Altitude, Estimate
-from .output import TICK_S, Output, State
+from .messages import Altitude
+from .output import TICK_S, Output
+from .receiver import LatLon
+from .reckoning import Estimate
 from .sensing import TIMING_SIGMA_S, camera_hints, flight_hints
+from .settings import FlightSettings
+from .stillness import Stillness
 from .telemetry import AircraftState, Telemetry
-from .timing import Series
 from .transport import Address
 
 _GNSS_RADIUS_M, _PRIOR_RADIUS_M = 30.0, 300.0
 _PRIOR_SPELL_S = 5.0
 _MOST_HEADING_ERROR_DEG = 30.0
 _JOIN_S = 3.0
-_VELOCITY_LAG_S = 0.8  # the tracker's velocity is a mean over about twice this
-_UNSEEN_ACCELERATION_MPS2 = 1.0
-_STEADY_SPEED_SIGMA_MPS, _NEW_SPEED_SIGMA_MPS = 0.6, 3.0
 
 
 @dataclass(frozen=True)
-class FlightSettings:
-    video: str  # a device, a stream or a file
-    link: str
-    log_folder: Path = Path("flights")
-    mount: Mount | None = None  # in place of the camera's own
-    send: bool = False
-    simulation: bool = False  # the autopilot is not a real aircraft's, so it may be fed from a recording
-    latency_s: float = 0.1  # from an exposure to its frame's arrival
-    carry_s: float = 3.0
-    most_fps: float = 10.0
-    sensor_id: int = 1
-    system_id: int | None = None
+class Glimpse:
+    """The latest frame, for the live view."""
 
-    def __post_init__(self) -> None:
-        for option, value, low, high in (
-            ("--latency", self.latency_s, 0, 0.7),
-            ("--carry", self.carry_s, 0, 60),
-            ("--fps", self.most_fps, 2, 60),
-            ("--sensor-id", self.sensor_id, 0, 255),
-            ("--system-id", self.system_id, 1, 255),
-        ):
-            if value is not None and not low <= value <= high:
-                raise UsageError(f"{option} must be between {low} and {high}, not {value:g}.")
-        if Address.parse(self.link).kind == "udpout" and not self.send:
-            raise UsageError("A udpout link hears nothing until it sends. Use udpin, or add --send.")
-        if is_recording(self.video) and self.send and not self.simulation:
-            raise UsageError(
-                "A recording's positions are not where the aircraft is now, so they are not sent. "
-                "Use a live camera, or add --simulation if the autopilot is simulated."
-            )
+    shot: Shot
+    result: Fix | Carried | NoFix
+    receiver_deg: LatLon | None  # trusted or not
 
 
 class Flight:
@@ -94,19 +72,23 @@ class Flight:
             clock,
             mount or Mount(),
         )
-        self.feed = Feed(settings.video, settings.latency_s, lambda text: self.log.event(text))
+        self.feed = Feed(settings.video, settings.latency_s, lambda text: self.log.event(text), camera)
         self.log = FlightLog(
             settings.log_folder, camera.model_copy(update={"mount": self._mount}), clock, on_event
         )
-        self._telemetry = Telemetry(settings.system_id, own_gps=settings.sensor_id)
+        self.log.note_latency(settings.latency_s)
+        self._telemetry, self._stillness = Telemetry(settings.system_id), Stillness(camera.hfov_deg)
         self.link = Link(Address.parse(settings.link), self._telemetry, settings.send, self.log.event, clock)
-        self._output = Output(self.link, self._telemetry, self.log, settings.sensor_id, settings.carry_s)
+        carry_s = math.inf if settings.carry_s is None else settings.carry_s
+        self.output = Output(
+            self.link, self._telemetry, self.log, navigator.map_sigma_m, settings.sensor_id, carry_s
+        )
         self.frames = self.fixes = 0
-        self._lost_since_s: float | None = None
+        self.glimpse: Glimpse | None = None
+        self._lost_since_s = math.inf
         self._fix_refusal: State | None = None
-        self._seen_altitude: Altitude | None = None
-        self._velocities = Series(_VELOCITY_LAG_S / 2)
-        self._change_mps = 0.0
+        self._is_frozen = self._is_tracking = self._has_climbed = False
+        self._least_height_m = LEAST_WIDTH_PX * navigator.map.levels[0].grid.gsd_m / camera.footprint_m(1)[0]
         self._faults: set[str] = set()
         self.log.event(
             f"{'Sending positions' if settings.send else 'Only logging'}; the log is {self.log.folder}"
@@ -129,30 +111,53 @@ class Flight:
                     started_s = self._clock()
                     self.process(shot)
                     stop.wait(started_s + 1 / self._settings.most_fps - self._clock())
+            if self.feed.has_ended and not self.feed.is_recording and not stop.is_set():
+                raise MapprepError("The video on standard input has ended.")
         finally:
             stop.set()
-            self._output.finish(self._clock())
+            self.output.finish(self._clock())
             for thread in threads:
                 thread.join(_JOIN_S)
             self.close()
 
     def process(self, shot: Shot) -> None:
         started_s, aircraft = self._clock(), self._telemetry.at(shot.time_s)
+        receiver_deg = aircraft.gnss_lat_lon_deg
+        if self.output.watch.fault:  # no prior, no velocity and no truth
+            aircraft = replace(aircraft, gnss_lat_lon_deg=None, gnss_velocity_mps=None)
         hints = flight_hints(aircraft, self._mount, self._navigator.elevation_m)
+        is_armed, is_waiting = self._telemetry.is_armed, self._is_yet_to_climb(aircraft, hints)
+        if is_waiting and self._is_tracking:
+            self._navigator.restart()
+            self._is_tracking = False
         hints = replace(hints, prior=self._prior(aircraft, shot.time_s))
         grey = grey_of(shot.picture)
-        result = self._track(grey, shot.time_s, hints)
+        has_angles, travel = (
+            camera_hints(aircraft, self._mount) is not None,
+            self._telemetry.travelled(shot.time_s),
+        )
+        self._is_frozen = has_angles and self._stillness.is_frozen(grey, hints, travel)
+        if is_waiting:
+            result: Fix | Carried | NoFix = NoFix("the aircraft is too low for the map")
+        else:
+            result = NoFix(FROZEN_REASON) if self._is_frozen else self._track(grey, shot.time_s, hints)
+            self._is_tracking = True
         self.frames, self.fixes = self.frames + 1, self.fixes + isinstance(result, Fix)
+        self.glimpse = Glimpse(shot, result, receiver_deg)
         if not isinstance(result, NoFix):
-            self._lost_since_s = None
             self._pass_on(result, shot.time_s, aircraft, hints)
-        elif self._lost_since_s is None:
-            self._lost_since_s = shot.time_s
-        self.log.frame(grey, shot.time_s, hints, result, self._clock() - started_s, aircraft.gnss_lat_lon_deg)
+        is_lost = self._is_tracking and isinstance(result, NoFix)
+        self._lost_since_s = min(self._lost_since_s, shot.time_s) if is_lost else math.inf
+        # A service logs whenever it has power, and must not fill the card on the ground.
+        if is_armed or not isinstance(result, NoFix) or self.feed.is_recording:
+            took_s, truth_deg = self._clock() - started_s, aircraft.gnss_lat_lon_deg
+            self.log.frame(grey if is_armed else None, shot.time_s, hints, result, took_s, truth_deg)
+        if not is_armed:
+            self.log.measure_room(grey.size * self._settings.most_fps)
 
     def tick(self) -> None:
         now_s = self._clock()
-        self._output.tick(now_s, self.feed.is_live(now_s))
+        self.output.tick(now_s, self.feed.is_live(now_s) and not self._is_frozen)
 
     def close(self) -> None:
         self.link.close()
@@ -164,15 +169,25 @@ class Flight:
             self.tick()
             due_s = max(due_s + TICK_S, self._clock() + TICK_S / 2)
 
+    def _is_yet_to_climb(self, aircraft: AircraftState, hints: Hints) -> bool:
+        """A hopeless search, begun before take-off, would still be running when the ground came into view."""
+        if aircraft.above_home_m is None or self.feed.is_recording:
+            return False
+        is_high = max(abs(aircraft.above_home_m), hints.height_m or 0) >= self._least_height_m
+        self._has_climbed = is_high or (self._has_climbed and self._telemetry.is_armed)
+        return not self._has_climbed
+
     def _prior(self, aircraft: AircraftState, time_s: float) -> PositionPrior | None:
         """Only while lost, and only half of that time: a spoofed autopilot must not hide the true place."""
-        is_first = self.frames == 0
-        if self._lost_since_s is None and not is_first:
+        if self._is_tracking and (
+            time_s < self._lost_since_s or (time_s - self._lost_since_s) // _PRIOR_SPELL_S % 2
+        ):
             return None
-        spells = 0 if self._lost_since_s is None else (time_s - self._lost_since_s) // _PRIOR_SPELL_S
-        known = (aircraft.gnss_lat_lon_deg, _GNSS_RADIUS_M), (aircraft.lat_lon_deg, _PRIOR_RADIUS_M)
-        priors = (PositionPrior(*place, radius_m) for place, radius_m in known if place)
-        return None if spells % 2 else next(priors, None)
+        if aircraft.gnss_lat_lon_deg:
+            return PositionPrior(*aircraft.gnss_lat_lon_deg, _GNSS_RADIUS_M)
+        if reckoned := self.output.estimate(time_s):
+            return PositionPrior(*reckoned.lat_lon_deg, _GNSS_RADIUS_M + 2 * reckoned.sigma_m)
+        return aircraft.lat_lon_deg and PositionPrior(*aircraft.lat_lon_deg, _PRIOR_RADIUS_M)
 
     def _track(self, grey: np.ndarray, time_s: float, hints: Hints) -> Fix | Carried | NoFix:
         try:
@@ -189,49 +204,25 @@ class Flight:
         return NoFix(reason)
 
     def _pass_on(self, result: Fix | Carried, time_s: float, aircraft: AircraftState, hints: Hints) -> None:
-        """A carried position is no better than the fix it came from, and has that fix's altitude."""
-        navigator = self._navigator
+        """A carried position is no better than the fix it came from."""
+        navigator, altitude = self._navigator, None
         refusal = State.NO_ATTITUDE if camera_hints(aircraft, self._mount) is None else None
         if isinstance(result, Fix):
             self._fix_refusal = refusal or self._heading_refusal(result, hints)
             ground_m = navigator.elevation_m(result.lat_deg, result.lon_deg)
-            self._seen_altitude = None
             if ground_m is not None and result.height_m is not None:
-                self._seen_altitude = Altitude(ground_m + result.height_m, result.height_sigma_m or 0.0)
+                altitude = Altitude(ground_m + result.height_m, result.height_sigma_m or 0.0)
         if refusal := refusal or self._fix_refusal:
-            self._output.withdraw(refusal)
+            self.output.refuse(refusal)
             return
         velocity_mps, age_s = navigator.velocity_mps, result.age_s if isinstance(result, Carried) else 0.0
-        timing_m = math.hypot(*velocity_mps) * TIMING_SIGMA_S if velocity_mps else 0.0
-        estimate = Estimate(
-            time_s=time_s,
-            lat_deg=result.lat_deg,
-            lon_deg=result.lon_deg,
-            sigma_m=math.hypot(result.sigma_m, navigator.map_sigma_m, timing_m),
-            velocity_mps=velocity_mps,
-            speed_sigma_mps=self._speed_sigma_mps(velocity_mps, time_s, age_s),
-            fixed_s=time_s - age_s,
-            carried=isinstance(result, Carried),
-            seen_altitude=self._seen_altitude,
-        )
-        self._output.offer(estimate, self._clock())
+        sigma_m = math.hypot(result.sigma_m, math.hypot(*velocity_mps or (0, 0)) * TIMING_SIGMA_S)
+        seen = Estimate(time_s, (result.lat_deg, result.lon_deg), sigma_m, time_s - age_s, velocity_mps)
+        height_m = result.height_m if isinstance(result, Fix) else hints.height_m
+        self.output.offer(seen, navigator.velocity_span_s, height_m, altitude)
 
     def _heading_refusal(self, fix: Fix, hints: Hints) -> State | None:
         """The tilt was applied about the hinted heading: if that is far out, so is the position."""
         expected_deg = self._navigator.calibration.correct_hints(hints).heading_deg or 0.0
         error_deg = abs(math.remainder(fix.heading_deg - expected_deg, 360))
         return None if error_deg < _MOST_HEADING_ERROR_DEG else State.WRONG_HEADING
-
-    def _speed_sigma_mps(
-        self, velocity_mps: tuple[float, float] | None, time_s: float, age_s: float
-    ) -> float:
-        """A mean lags, so it is out by as much as it has lately changed; and it ages while carried."""
-        earlier = self._velocities.at(time_s - _VELOCITY_LAG_S)
-        if velocity_mps:
-            self._velocities.add(time_s, *velocity_mps)
-        change_mps = (
-            math.dist(velocity_mps, earlier.values) if velocity_mps and earlier else _NEW_SPEED_SIGMA_MPS
-        )
-        # Carried on unseen, a velocity stops changing, which makes it no surer.
-        self._change_mps = max(change_mps, self._change_mps if age_s else 0.0)
-        return math.hypot(_STEADY_SPEED_SIGMA_MPS, self._change_mps, _UNSEEN_ACCELERATION_MPS2 * age_s)

@@ -3,126 +3,183 @@
 import math
 import threading
 import time
-from enum import StrEnum
+from dataclasses import replace
 
 from . import messages
+from .announcing import Announcer, State
 from .link import Link
 from .log import FlightLog
-from .messages import Altitude, Estimate
-from .telemetry import Telemetry
+from .messages import Altitude
+from .reckoning import Estimate, Reckoner
+from .requests import Requests, Source, source_wanted
+from .telemetry import AircraftState, Telemetry
+from .watch import Watch
 
-TICK_S = 0.2  # ArduPilot calls a GPS unhealthy at a mean gap of 215 ms
-MOST_AGE_S = 1.0  # of the newest frame's position; also the longest delay that PX4 allows for
+TICK_S = 0.2  # ArduPilot calls external navigation unhealthy after 300 ms
+SPEED_SIGMA_MPS = 3.0  # ArduPilot weighs every velocity alike. With less, a plane swings in its turns
 
-_ANNOUNCE_GAP_S = 2.0
-_SETTLING_S = 0.5  # a state must last this long to be worth the pilot's attention
+_FRESH_S = 1.0  # an older fix is only carried
 _HEARTBEAT_GAP_S = 1.0
-
-
-class State(StrEnum):
-    FIX = "map fix"
-    CARRIED = "no map fix, carrying position"
-    NO_POSITION = "no position"
-    NO_CAMERA = "no position, no camera"
-    NO_ATTITUDE = "no position, attitude is stale"
-    NO_ALTITUDE = "no position, altitude is stale"
-    WRONG_HEADING = "no position, check mount and compass"
-    NO_AUTOPILOT = "no ArduPilot or PX4 heard"
-    SEVERAL_AIRCRAFT = "several aircraft, set --system-id"
-    ZERO_SENSOR_ID = "PX4 ignores --sensor-id 0"
+# The EKF's tilt error moves a fix by the height times that angle, and so shows in the velocity, which then
+# corrects the tilt. From high up that loop swings: this sigma, for each metre of height, keeps it open there.
+_TILTING_MPS_PER_M = 0.02
 
 
 class Output:
-    """`offer` and `withdraw` come from the matcher's thread, and `tick` from a steady one."""
+    """`offer` and `refuse` come from the matcher's thread, and `tick` from a steady one."""
 
     def __init__(
-        self, link: Link, telemetry: Telemetry, log: FlightLog, sensor_id: int, carry_s: float
+        self,
+        link: Link,
+        telemetry: Telemetry,
+        log: FlightLog,
+        map_sigma_m: float,
+        sensor_id: int,
+        carry_s: float,
     ) -> None:
         self._link, self._telemetry, self._log = link, telemetry, log
-        self._sensor_id, self._carry_s = sensor_id, carry_s
+        self._map_sigma_m, self._sensor_id, self._carry_s = map_sigma_m, sensor_id, carry_s
         self._lock = threading.Lock()
-        self._estimate: Estimate | None = None
-        self._refusal = State.NO_POSITION
-        self._fixed_unix_offset_s: float | None = None
-        self._state, self._state_since_s = State.NO_AUTOPILOT, -math.inf
-        self._announced: State | None = None
-        self._announced_s = self._heartbeat_s = -math.inf
+        self._reckoner, self.watch = Reckoner(telemetry.travelled), Watch(map_sigma_m)
+        self._requests, self._announcer = Requests(link, telemetry), Announcer(self._say)
+        self.state, self._refusal = State.NO_AUTOPILOT, State.NO_POSITION
+        self.sent: Estimate | None = None  # the latest, with the error stated for it
+        self._height_m, self._heartbeat_s = 0.0, -math.inf
+        self._seen_altitude: Altitude | None = None
+        self._was_armed = False
 
-    def offer(self, estimate: Estimate, now_s: float) -> None:
-        """PX4 gets each estimate once, now or never."""
+    def offer(
+        self,
+        seen: Estimate,
+        span_s: tuple[float, float],
+        height_m: float | None = None,
+        altitude: Altitude | None = None,
+    ) -> None:
+        """`span_s` is when its velocity was seen. `altitude` is from a fix's picture and the terrain."""
         with self._lock:
-            self._estimate, self._refusal = estimate, State.NO_POSITION
-            state, altitude = self._judge(now_s)
-            if self._telemetry.firmware == "px4" and altitude is not None:
-                assert self._telemetry.system_id is not None
-                ids, age_s = (self._telemetry.system_id, self._sensor_id), max(0.0, now_s - estimate.time_s)
-                message = messages.global_position_sensor(
-                    *ids, self._unix_s(now_s), age_s, estimate, altitude
-                )
-                self._log.position(now_s, state, estimate, self._link.send(message))
+            self._reckoner.see(seen, span_s)
+            self._refusal, self._height_m = State.NO_POSITION, height_m or self._height_m
+            if seen.is_fix:
+                self._seen_altitude = altitude
+                if receiver_deg := self._telemetry.at(seen.time_s).gnss_lat_lon_deg:
+                    self.watch.compare(seen, receiver_deg)
 
-    def withdraw(self, refusal: State) -> None:
+    def refuse(self, refusal: State) -> None:
+        """Why the latest frame's position is not used."""
+        self._refusal = refusal
+
+    def estimate(self, time_s: float) -> Estimate | None:
         with self._lock:
-            self._estimate, self._refusal = None, refusal
+            return self._reckoner.at(time_s)
 
     def tick(self, now_s: float, has_camera: bool) -> None:
         with self._lock:
-            state, altitude = self._judge(now_s)
-            if self._telemetry.firmware == "ardupilot" and state != State.SEVERAL_AIRCRAFT:
-                moved = self._estimate.at(now_s) if self._estimate and altitude is not None else None
-                message = messages.gps_input(self._sensor_id, self._unix_s(now_s), moved, altitude)
-                self._log.position(now_s, state, moved, self._link.send(message))
-            self._announce(State.NO_CAMERA if state == State.NO_POSITION and not has_camera else state, now_s)
+            telemetry, aircraft = self._telemetry, self._telemetry.at(now_s)
+            self._watch_receiver()
+            estimate = self._reckoner.at(now_s)
+            state = self._judge(estimate, aircraft, now_s)
+            self.sent = self._stated(estimate) if estimate and state in (State.FIX, State.CARRIED) else None
+            self.state = State.NO_CAMERA if state == State.NO_POSITION and not has_camera else state
+            if telemetry.system_id and telemetry.firmware and state != State.SEVERAL_AIRCRAFT:
+                transmitted = self._send(telemetry.system_id, aircraft, now_s)
+                if telemetry.is_armed or self.sent:
+                    self._log.position(now_s, state, self.sent, transmitted)
+                self._requests.ask_for_rates(telemetry.system_id, now_s)
+                self._choose_source(telemetry.system_id, now_s)
+            self._announce(now_s)
             if now_s - self._heartbeat_s > _HEARTBEAT_GAP_S - TICK_S / 2:
                 self._heartbeat_s = now_s
                 self._link.send(messages.heartbeat())
 
     def finish(self, now_s: float) -> None:
-        self.withdraw(State.NO_POSITION)
-        self.tick(now_s, has_camera=True)
-        self._link.send(messages.status_text("stopped", is_warning=True))
+        with self._lock:
+            self.sent = None
+            if self._telemetry.system_id:
+                self._choose_source(self._telemetry.system_id, now_s)
+            self._say("stopped", is_warning=True)
 
-    def _judge(self, now_s: float) -> tuple[State, Altitude | None]:
-        """The state; and the altitude to send, only if the estimate may go out."""
-        telemetry, estimate = self._telemetry, self._estimate
-        aircraft = telemetry.at(now_s)
+    def _watch_receiver(self) -> None:
+        if self._was_armed != (is_armed := self._telemetry.is_armed):  # each flight is judged afresh
+            self._was_armed, self.watch = is_armed, Watch(self._map_sigma_m)
+            self._reckoner = self._reckoner if is_armed else Reckoner(self._telemetry.travelled)
+        for report in self._telemetry.reports_after(self.watch.heard_s):
+            self.watch.hear(report, self._reckoner.at(report.time_s))
+
+    def _choose_source(self, system_id: int, now_s: float) -> None:
+        telemetry, watch = self._telemetry, self.watch
+        source = source_wanted(watch, self.sent is not None, telemetry.is_armed)
+        # Restarted in flight, this does not know why the aircraft may have left its receiver.
+        is_blind = telemetry.is_armed and not (self._requests.has_chosen or watch.has_agreed)
+        if (
+            telemetry.firmware == "ardupilot"
+            and telemetry.takes_vision
+            and (source is Source.MAP or not is_blind)
+        ):
+            self._requests.choose(system_id, source, now_s)
+
+    def _judge(self, estimate: Estimate | None, aircraft: AircraftState, now_s: float) -> State:
+        telemetry = self._telemetry
         if telemetry.hears_other_aircraft:
-            return State.SEVERAL_AIRCRAFT, None
+            return State.SEVERAL_AIRCRAFT
         if telemetry.firmware is None:
-            return State.NO_AUTOPILOT, None
+            return State.NO_AUTOPILOT
         if telemetry.firmware == "px4" and self._sensor_id == 0:
-            return State.ZERO_SENSOR_ID, None
+            return State.ZERO_SENSOR_ID
         if aircraft.attitude is None:
-            return State.NO_ATTITUDE, None
-        if estimate is None or now_s - estimate.time_s > MOST_AGE_S:
-            return self._refusal, None
-        if estimate.carried and now_s - estimate.fixed_s > self._carry_s:
-            return State.NO_POSITION, None
-        if telemetry.firmware == "ardupilot" and estimate.velocity_mps is None:
-            return State.NO_POSITION, None  # it would take a missing velocity for a hover
-        altitude = None if aircraft.altitude_m is None else Altitude(aircraft.altitude_m)
-        if aircraft.lat_lon_deg is None and estimate.seen_altitude:
-            # Without a position the autopilot counts from where it was switched on.
-            altitude = estimate.seen_altitude
-        if altitude is None:
-            return State.NO_ALTITUDE, None
-        return State.CARRIED if estimate.carried else State.FIX, altitude
+            return State.NO_ATTITUDE
+        # ArduPilot tells of these two only when asked, so they are no fault while it is not.
+        is_for_ardupilot = telemetry.firmware == "ardupilot" and self._link.transmits
+        if is_for_ardupilot and telemetry.rate_hz("SYS_STATUS", now_s) and not telemetry.takes_vision:
+            return State.NOT_SET_UP
+        if estimate is None or (self._is_carried(estimate) and now_s - estimate.fixed_s > self._carry_s):
+            return self._refusal
+        if is_for_ardupilot and telemetry.origin_deg is None:
+            return State.NO_ORIGIN
+        if telemetry.firmware == "px4" and self._altitude(aircraft) is None:
+            return State.NO_ALTITUDE
+        return State.CARRIED if now_s - estimate.fixed_s > _FRESH_S else State.FIX
 
-    def _unix_s(self, now_s: float) -> float:
-        """Once a position has gone out it must advance evenly, whatever happens to either wall clock."""
-        offset_s = self._fixed_unix_offset_s or self._telemetry.unix_offset_s or time.time() - now_s
-        if self._estimate:
-            self._fixed_unix_offset_s = offset_s
-        return now_s + offset_s
+    def _is_carried(self, estimate: Estimate) -> bool:
+        return self._reckoner.seen_s > estimate.fixed_s or estimate.time_s - estimate.fixed_s > _FRESH_S
 
-    def _announce(self, state: State, now_s: float) -> None:
-        sending = (State.FIX, State.CARRIED)
-        if state != self._state:
-            self._state, self._state_since_s = state, now_s
-        # Losing or regaining the position is always news, also while the finer state keeps changing.
-        is_news = (state in sending) != (self._announced in sending)
-        is_settled = state != self._announced and now_s - self._state_since_s >= _SETTLING_S
-        if (is_news or is_settled) and now_s - self._announced_s >= _ANNOUNCE_GAP_S:
-            self._announced, self._announced_s = state, now_s
-            self._log.event(f"State: {state}")
-            self._link.send(messages.status_text(state, is_warning=state != State.FIX))
+    def _stated(self, estimate: Estimate) -> Estimate:
+        sigma_m = math.hypot(estimate.sigma_m, self._map_sigma_m)
+        speed_sigma_mps = math.hypot(estimate.speed_sigma_mps, _TILTING_MPS_PER_M * self._height_m)
+        return replace(estimate, sigma_m=sigma_m, speed_sigma_mps=speed_sigma_mps)
+
+    def _altitude(self, aircraft: AircraftState) -> Altitude | None:
+        if aircraft.lat_lon_deg is None and self._seen_altitude:
+            return (
+                self._seen_altitude
+            )  # without a position the autopilot counts from where it was switched on
+        return None if aircraft.altitude_m is None else Altitude(aircraft.altitude_m)
+
+    def _send(self, system_id: int, aircraft: AircraftState, now_s: float) -> bool:
+        telemetry, sent, send = self._telemetry, self.sent, self._link.send
+        if telemetry.firmware == "px4":
+            if not (sent and (altitude := self._altitude(aircraft))):
+                return False
+            unix_s = now_s + telemetry.unix_offset_s if telemetry.unix_offset_s else time.time()
+            ids = system_id, self._sensor_id
+            return send(
+                messages.global_position_sensor(*ids, unix_s, sent.lat_lon_deg, sent.sigma_m, altitude)
+            )
+        if not (sent and (origin_deg := telemetry.origin_deg)):
+            return send(messages.no_vision_position(now_s))
+        is_seen = now_s - self._reckoner.seen_s <= _FRESH_S  # else it is the autopilot's own
+        if sent.velocity_mps and is_seen and sent.speed_sigma_mps <= SPEED_SIGMA_MPS:
+            send(messages.vision_speed(now_s, sent.velocity_mps, SPEED_SIGMA_MPS))
+        return send(messages.vision_position(now_s, origin_deg, sent.lat_lon_deg, sent.sigma_m))
+
+    def _announce(self, now_s: float) -> None:
+        is_armed = self._telemetry.is_armed
+        if is_armed or not self.watch.fault:  # on the ground, the autopilot's own checks speak
+            is_on_map = self._requests.source is Source.MAP and self.sent is not None
+            self._announcer.receiver(self.watch.fault, is_on_map, now_s)
+        self._announcer.position(self.state, now_s)
+        if not is_armed:
+            self._announcer.room(self._log.room_minutes, now_s)
+
+    def _say(self, text: str, is_warning: bool) -> None:
+        self._log.event(f"State: {text}")
+        self._link.send(messages.status_text(text, is_warning))

@@ -31,11 +31,12 @@ def camera_hints(state: AircraftState, mount: Mount) -> Hints | None:
         moving, attitude = airframe, mount.camera_attitude(*airframe.values)
     tilt_rate_dps = 0.0 if mount.gimbal and not state.has_gimbal else math.hypot(*moving.rates[1:])
     missed_deg = tilt_rate_dps * math.hypot(TIMING_SIGMA_S, moving.away_s)
+    doubt_deg = state.gimbal_doubt_deg if mount.gimbal else 0.0
     return Hints(
         heading_deg=attitude.heading_deg % 360,
         pitch_deg=float(np.clip(attitude.pitch_deg, *RANGES["pitch_deg"])),  # upside down, too, is logged
         roll_deg=attitude.roll_deg,
-        tilt_sigma_deg=min(math.hypot(_SENSOR_TILT_SIGMA_DEG, missed_deg), 90.0),
+        tilt_sigma_deg=min(math.hypot(_SENSOR_TILT_SIGMA_DEG, missed_deg, doubt_deg), 90.0),
     )
 
 

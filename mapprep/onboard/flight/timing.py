@@ -16,14 +16,19 @@ class RemoteClock:
     """The quickest message shows the offset between two clocks. A slower one is as old as it is late."""
 
     def __init__(self) -> None:
-        self._offset_s, self._newest_s = math.inf, -math.inf
+        self._offset_s, self.newest_s = math.inf, -math.inf
+        self.has_restarted = False  # just before the last message
 
-    def to_local_s(self, remote_s: float, arrival_s: float) -> float:
-        if remote_s < self._newest_s - _REBOOT_S:
-            self._offset_s, self._newest_s = math.inf, -math.inf
-        drift_s = _CLOCK_DRIFT * max(0.0, remote_s - self._newest_s)
+    def hear(self, remote_s: float, arrival_s: float) -> None:
+        self.has_restarted = remote_s < self.newest_s - _REBOOT_S
+        if self.has_restarted:
+            self._offset_s, self.newest_s = math.inf, -math.inf
+        drift_s = _CLOCK_DRIFT * max(0.0, remote_s - self.newest_s)
         self._offset_s = min(arrival_s - remote_s, self._offset_s + drift_s)
-        self._newest_s = max(self._newest_s, remote_s)
+        self.newest_s = max(self.newest_s, remote_s)
+
+    def local_s(self, remote_s: float) -> float:
+        """Infinite until something has been heard."""
         return remote_s + self._offset_s
 
 
@@ -63,3 +68,39 @@ class Series:
         if span_s > 2 * self._reach_s:
             share = round(share)
         return Reading(first + share * change, change / span_s, away_s)
+
+
+@dataclass(frozen=True)
+class Travelled:
+    """East and north."""
+
+    distance_m: np.ndarray
+    velocity_mps: np.ndarray
+    since_s: float  # distances compare only if they count from the same moment
+
+
+class Travel:
+    """The sum of a velocity over time. Unlike a position, it does not leap when an estimator is reset."""
+
+    def __init__(self, reach_s: float) -> None:
+        self._reach_s, self._series = reach_s, Series(reach_s)
+        self._since_s = self._time_s = -math.inf
+        self._distance_m = self._velocity_mps = np.zeros(2)
+
+    def add(self, time_s: float, velocity_mps: np.ndarray) -> None:
+        if (elapsed_s := time_s - self._time_s) <= 0:
+            return
+        if elapsed_s > self._reach_s:
+            self._series, self._since_s = Series(self._reach_s), time_s
+        else:
+            self._distance_m = self._distance_m + (self._velocity_mps + velocity_mps) / 2 * elapsed_s
+        self._time_s, self._velocity_mps = time_s, velocity_mps
+        self._series.add(time_s, *self._distance_m, *velocity_mps)
+
+    def at(self, time_s: float) -> Travelled | None:
+        if time_s < self._since_s or not (reading := self._series.at(time_s)):
+            return None
+        ahead_s, velocity_mps = max(0.0, time_s - self._time_s), reading.values[2:]
+        gained_mps = reading.rates[2:] * ahead_s
+        distance_m = reading.values[:2] + (velocity_mps + gained_mps / 2) * ahead_s
+        return Travelled(distance_m, velocity_mps + gained_mps, self._since_s)

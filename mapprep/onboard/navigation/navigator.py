@@ -71,6 +71,11 @@ class Navigator:
         """East and north, from the frames tracked so far."""
         return self._tracker.velocity_mps
 
+    @property
+    def velocity_span_s(self) -> tuple[float, float]:
+        """The times of the first and last frames that showed that velocity."""
+        return self._tracker.velocity_span_s
+
     def locate(self, picture: np.ndarray, hints: Hints | None = None) -> Fix | NoFix:
         """One picture, judged alone: (h, w) of any type and range, or (h, w, 3) uint8 RGB."""
         try:

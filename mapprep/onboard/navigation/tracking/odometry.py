@@ -44,15 +44,15 @@ class Odometer:
         self._located: np.ndarray | None = None  # the plane's lie in that patch, by the last match
         self._speedometer, self._unit_m = Speedometer(first), USUAL_WIDTH_M  # about the width of that patch
 
-    def velocity(self, motion: Motion) -> np.ndarray | None:
-        """In that frame's patch, each second."""
-        return self._pace(motion).velocity
+    def pace(self, since: Motion) -> Pace:
+        """Its velocity is in that frame's patch."""
+        return self._speedometer.pace(since.shot.time_s, self._to_first(since), self._unit_m)
 
     def measure(self, shot: Shot, width_m: float) -> Motion:
         """`width_m` is about that of a patch."""
         self._unit_m = width_m / math.exp(self.lie[LOG_WIDTH])
         self._speedometer.hear(shot.time_s, self._reported(shot))
-        pace = self._pace(self._latest)
+        pace = self.pace(self._latest)
         coasted = coasting.coasted(self._latest, shot, pace, width_m)
         interval_s, self._seen_s = shot.time_s - self._seen_s, shot.time_s
         link, shares_ground = _link(self.keyframe, coasted)
@@ -103,9 +103,6 @@ class Odometer:
     def _to_first(self, motion: Motion) -> np.ndarray:
         return homography_of(composed(self.lie, motion.step.lie))
 
-    def _pace(self, since: Motion) -> Pace:
-        return self._speedometer.pace(since.shot.time_s, self._to_first(since), self._unit_m)
-
     def _reported(self, shot: Shot) -> np.ndarray | None:
         """Another sensor's velocity, in the first frame's patch."""
         if shot.hints.velocity_mps is None:
@@ -125,7 +122,7 @@ class Odometer:
 
     def _least_flown(self, coasted: Motion, width_m: float, interval_s: float) -> float:
         """Since then, by an aircraft that could not stop between two frames."""
-        pace = self._pace(coasted)
+        pace = self.pace(coasted)
         speed = 0.0 if pace.velocity is None else min(math.hypot(*pace.velocity), self._picture_speed)
         can_stop = speed * width_m - pace.doubt_mps < _SLOW_MPS + _BRAKING_MPS2 * interval_s
         return 0.0 if can_stop else 0.2 * speed * (coasted.shot.time_s - self._latest.shot.time_s)

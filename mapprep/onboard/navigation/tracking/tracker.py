@@ -38,6 +38,7 @@ class Tracker:
         self._filter: Filter | None = None
         self._fixed_s = -math.inf
         self.velocity_mps: tuple[float, float] | None = None  # east and north
+        self.velocity_span_s = 0.0, 0.0
 
     def update(self, grey: np.ndarray, hints: Hints, time_s: float) -> Fix | Carried | NoFix:
         """A time that is not later than the last, or a minute later, starts a new flight."""
@@ -61,7 +62,8 @@ class Tracker:
         moment = Moment(hints, shot.hints, picture.aspect, picture.content, motion.tilt, motion.step, time_s)
         if self._history:
             self._history.note(None if flight.may_be_cut else moment, standing)
-        velocity = flight.odometer.velocity(motion)
+        pace = flight.odometer.pace(motion)
+        velocity, self.velocity_span_s = pace.velocity, (pace.seen_s - pace.span_s, pace.seen_s)
         self.velocity_mps = None if not standing or velocity is None else self._true(velocity, standing.place)
         if not standing:
             return NoFix(flight.reason)
