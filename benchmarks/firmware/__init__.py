@@ -1,0 +1,1 @@
+"""`fly` in a closed loop with ArduPilot's simulator."""
