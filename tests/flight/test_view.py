@@ -11,6 +11,7 @@ from mapprep.onboard.flight.loop import Flight
 from mapprep.onboard.flight.settings import FlightSettings
 from mapprep.onboard.flight.view import serving
 from tests.flight.simulation import Autopilot, free_port
+from tests.flight.talking import eventually
 from tests.flight.test_simulated_flight import CAMERA
 
 
@@ -53,8 +54,10 @@ def test_the_page_shows_the_flight_and_says_when_it_is_cut_off(bench, browser):
         expect(page.locator("#receiver")).to_have_text("is trusted")
         expect(page.locator("#frame")).to_have_js_property("naturalWidth", 480)
         ends = "p => (end => [end.x, end.y])(p.getPointAtLength(p.getTotalLength()))"
-        own_m, receiver_m = (page.locator(one).evaluate(ends) for one in ("#own", "#gnss"))
-        assert own_m == pytest.approx(receiver_m, abs=3) and 55 < own_m[0] < 80
+        for track in ("#own", "#gnss"):  # it has flown 24 m from 50, and the tracks are sampled
+            eventually(
+                lambda track=track: page.locator(track).evaluate(ends) == pytest.approx([74, 89], abs=3)
+            )
     expect(page.locator("#state")).to_have_text("no connection to the aircraft")
     assert faults == []
 

@@ -52,7 +52,7 @@ def test_the_verdict_comes_first_and_the_route_is_coloured_where_it_fails(visit,
     assert page.inner_text("body").startswith("FAIL")
     assert over_water[0].findings("gap")[0]["message"] in page.inner_text("#summary")
     assert "flatters" in page.inner_text("#notes")
-    assert (colour_at(page, (np.mean(WATER_M), 250)), colour_at(page, (275, 250))) == (NO_FIX, FIX)
+    assert (colour_at(page, (np.mean(WATER_M), 250)), colour_at(page, (985, 250))) == (NO_FIX, FIX)
     assert page.locator(".card.fix img").count() == page.locator(".card.no_fix img").count() == 3
     page.locator(".card img").first.scroll_into_view_if_needed()
     assert page.locator(".card img").first.evaluate("img => img.decode().then(() => img.naturalWidth)") > 500
@@ -85,7 +85,7 @@ def test_a_night_map_shows_its_normalized_layer(visit, world, tmp_path):
     region = mapprep.build_region(
         tmp_path / "g.tif", tmp_path / "n.zarr", pipeline=tmp_path / "night.toml"
     ).path
-    assert run("verify", region, "--night", "--height", 70, "--report", tmp_path / "r.html").status == 0
+    assert run("verify", region, "--night", "--height", 50, "--report", tmp_path / "r.html").status == 1
     page = visit(tmp_path / "r.html")
     assert page.inner_text("#verdict") == "UNPROVEN"
     page.uncheck("[data-layer=rating]")
