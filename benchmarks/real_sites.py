@@ -22,7 +22,7 @@ from mapprep.onboard.frames.frame import Hints
 from mapprep.onboard.navigation.fix import Carried, Fix, NoFix
 from mapprep.onboard.navigation.locator import Locator, Method
 from mapprep.onboard.navigation.navigator import Navigator
-from mapprep.onboard.store.plane import ELLIPSOID
+from mapprep.onboard.store.plane import offset_m
 from mapprep.onboard.store.reader import StoredMap
 
 DATA = Path(os.environ.get("MAPPREP_DATA", Path(__file__).parents[2] / "shared"))
@@ -73,10 +73,7 @@ class Outcome:
         """East and north, from the truth to the fix; NaN without either."""
         if not isinstance(self.result, Fix) or self.shot.lon_lat_deg is None:
             return np.full(2, np.nan)
-        azimuth_deg, _, metres = ELLIPSOID.inv(
-            *self.shot.lon_lat_deg, self.result.lon_deg, self.result.lat_deg
-        )
-        return metres * np.array([math.sin(math.radians(azimuth_deg)), math.cos(math.radians(azimuth_deg))])
+        return offset_m(self.shot.lon_lat_deg[::-1], (self.result.lat_deg, self.result.lon_deg))
 
     @property
     def error_m(self) -> float:

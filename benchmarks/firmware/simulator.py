@@ -13,7 +13,7 @@ from typing import Any
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from benchmarks.firmware.world import Pose
-from mapprep.onboard.flight.receiver import LatLon
+from mapprep.onboard.store.plane import LatLon
 
 PARAMETERS = Path(__file__).parents[2] / "examples" / "ardupilot.param"
 HOME_ELEVATION_M = 400.0

@@ -12,7 +12,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from benchmarks.firmware.companion import LATENCY_S, InRealTime, InStep
 from benchmarks.firmware.simulator import Item, Simulator
 from benchmarks.firmware.world import SHORE_M, World
-from mapprep.onboard.flight.receiver import moved, offset_m
+from mapprep.onboard.store.plane import moved, offset_m
 from tests.flight.simulation import free_port
 
 HEIGHT_M = 100.0
@@ -31,11 +31,10 @@ class Vehicle:
     auto_mode: int
     settings: Mapping[str, float]
     most_error_m: float
-    speed_mps: float
 
 
-COPTER = Vehicle("copter", "quad", "Tools/autotest/default_params/copter.parm", 3, {"AUTO_OPTIONS": 3}, 5, 10)
-PLANE = Vehicle("plane", "plane", "Tools/autotest/models/plane.parm", 10, {"SIM_WIND_SPD": 4}, 10, 22)
+COPTER = Vehicle("copter", "quad", "Tools/autotest/default_params/copter.parm", 3, {"AUTO_OPTIONS": 3}, 5)
+PLANE = Vehicle("plane", "plane", "Tools/autotest/models/plane.parm", 10, {"SIM_WIND_SPD": 4}, 10)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 import mapprep
 from mapprep import synthetic
 from mapprep.onboard import Mount
-from mapprep.onboard.flight.receiver import LatLon, moved
+from mapprep.onboard.store.plane import LatLon, moved
 
 SIZE_M, GSD_M = (2000, 800), 0.5
 HOME_M = 200.0, 400.0  # from the map's west and north edges

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from mapprep.onboard.flight.receiver import moved, offset_m
 from mapprep.onboard.flight.reckoning import Estimate, Reckoner
 from mapprep.onboard.flight.timing import Travel
+from mapprep.onboard.store.plane import moved, offset_m
 
 CENTRE = 47.0, 8.0
 

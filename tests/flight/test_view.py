@@ -1,4 +1,5 @@
 import http.client
+import json
 from contextlib import ExitStack, closing
 from urllib.parse import urlsplit
 
@@ -9,7 +10,7 @@ from mapprep.onboard import UsageError, open_navigator
 from mapprep.onboard.flight.feed import Shot
 from mapprep.onboard.flight.loop import Flight
 from mapprep.onboard.flight.settings import FlightSettings
-from mapprep.onboard.flight.view import serving
+from mapprep.onboard.flight.view import View, serving
 from tests.flight.simulation import Autopilot, free_port
 from tests.flight.talking import eventually
 from tests.flight.test_simulated_flight import CAMERA
@@ -78,6 +79,13 @@ def test_it_serves_only_its_own_page_under_its_own_name(bench, method, path, hea
     ):
         connection.request(method, path, headers=headers)
         assert connection.getresponse().status == status
+
+
+def test_no_position_is_a_gap_in_its_track_and_not_a_place(bench):
+    view = View(*bench[:2])
+    view.sample()
+    state = json.loads(view.part("/state.json")[1])
+    assert state["own_m"] == state["receiver_m"] == [None]
 
 
 def test_a_bad_or_busy_address_is_named(bench):

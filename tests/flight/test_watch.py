@@ -5,9 +5,10 @@ import math
 import numpy as np
 import pytest
 
-from mapprep.onboard.flight.receiver import Report, moved
+from mapprep.onboard.flight.receiver import Report
 from mapprep.onboard.flight.reckoning import Estimate
 from mapprep.onboard.flight.watch import Fault, Watch
+from mapprep.onboard.store.plane import moved
 
 START, VELOCITY_MPS = (47.0, 8.0), (20.0, 0.0)
 

@@ -17,13 +17,13 @@ from ..frames.picture import grey_of
 from ..matching.propose.guesses import LEAST_WIDTH_PX
 from ..navigation.fix import Carried, Fix, NoFix
 from ..navigation.navigator import Navigator
+from ..store.plane import LatLon
 from .announcing import State
 from .feed import Feed, Shot
 from .link import Link
 from .log import FlightLog
 from .messages import Altitude
 from .output import TICK_S, Output
-from .receiver import LatLon
 from .reckoning import Estimate
 from .sensing import TIMING_SIGMA_S, camera_hints, flight_hints
 from .settings import FlightSettings
@@ -132,10 +132,8 @@ class Flight:
             self._is_tracking = False
         hints = replace(hints, prior=self._prior(aircraft, shot.time_s))
         grey = grey_of(shot.picture)
-        has_angles, travel = (
-            camera_hints(aircraft, self._mount) is not None,
-            self._telemetry.travelled(shot.time_s),
-        )
+        has_angles = camera_hints(aircraft, self._mount) is not None
+        travel = self._telemetry.travelled(shot.time_s)
         self._is_frozen = has_angles and self._stillness.is_frozen(grey, hints, travel)
         if is_waiting:
             result: Fix | Carried | NoFix = NoFix("the aircraft is too low for the map")
@@ -145,7 +143,7 @@ class Flight:
         self.frames, self.fixes = self.frames + 1, self.fixes + isinstance(result, Fix)
         self.glimpse = Glimpse(shot, result, receiver_deg)
         if not isinstance(result, NoFix):
-            self._pass_on(result, shot.time_s, aircraft, hints)
+            self._pass_on(result, shot.time_s, hints, has_angles)
         is_lost = self._is_tracking and isinstance(result, NoFix)
         self._lost_since_s = min(self._lost_since_s, shot.time_s) if is_lost else math.inf
         # A service logs whenever it has power, and must not fill the card on the ground.
@@ -203,10 +201,10 @@ class Flight:
             self.log.event(fault)
         return NoFix(reason)
 
-    def _pass_on(self, result: Fix | Carried, time_s: float, aircraft: AircraftState, hints: Hints) -> None:
+    def _pass_on(self, result: Fix | Carried, time_s: float, hints: Hints, has_angles: bool) -> None:
         """A carried position is no better than the fix it came from."""
         navigator, altitude = self._navigator, None
-        refusal = State.NO_ATTITUDE if camera_hints(aircraft, self._mount) is None else None
+        refusal = None if has_angles else State.NO_ATTITUDE
         if isinstance(result, Fix):
             self._fix_refusal = refusal or self._heading_refusal(result, hints)
             ground_m = navigator.elevation_m(result.lat_deg, result.lon_deg)

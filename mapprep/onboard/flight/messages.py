@@ -6,7 +6,8 @@ from typing import Any
 
 from pymavlink.dialects.v20 import common as mavlink
 
-from .receiver import EastNorth, LatLon
+from ..store.plane import LatLon
+from .receiver import EastNorth
 
 SET_EKF_SOURCE_SET = 42_007  # ArduPilot's own command
 

@@ -149,9 +149,8 @@ class Output:
 
     def _altitude(self, aircraft: AircraftState) -> Altitude | None:
         if aircraft.lat_lon_deg is None and self._seen_altitude:
-            return (
-                self._seen_altitude
-            )  # without a position the autopilot counts from where it was switched on
+            # Without a position the autopilot counts from where it was switched on.
+            return self._seen_altitude
         return None if aircraft.altitude_m is None else Altitude(aircraft.altitude_m)
 
     def _send(self, system_id: int, aircraft: AircraftState, now_s: float) -> bool:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
-from ..store.plane import ELLIPSOID
+from ..frames.tags import known_position
+from ..store.plane import LatLon, moved
 
 DELAY_S = 0.12  # from a fix to its arrival at the autopilot; what ArduPilot assumes of a u-blox M8
 
@@ -15,7 +16,6 @@ _SATELLITE_FIXES = range(mavlink.GPS_FIX_TYPE_3D_FIX, mavlink.GPS_FIX_TYPE_RTK_F
 _UNKNOWN_UINT16 = 65_535
 STALE_S = 1.5  # an autopilot repeats the last fix of a receiver that has gone silent
 
-LatLon = tuple[float, float]
 EastNorth = tuple[float, float]
 
 
@@ -46,18 +46,5 @@ class Report:
 
 def lat_lon_of(message: Any) -> LatLon | None:
     """A plane that has never had a position reckons from latitude and longitude 0, far out at sea."""
-    lat_deg, lon_deg = message.lat / 1e7, message.lon / 1e7
-    is_place = math.hypot(lat_deg, lon_deg) > 1 and abs(lat_deg) <= 90 and abs(lon_deg) <= 180
-    return (lat_deg, lon_deg) if is_place else None
-
-
-def moved(place: LatLon, east_north_m: np.ndarray) -> LatLon:
-    course_deg = math.degrees(math.atan2(*east_north_m))
-    lon_deg, lat_deg, _ = ELLIPSOID.fwd(place[1], place[0], course_deg, math.hypot(*east_north_m))
-    return lat_deg, lon_deg
-
-
-def offset_m(start: LatLon, end: LatLon) -> np.ndarray:
-    """East and north."""
-    course_deg, _, distance_m = ELLIPSOID.inv(start[1], start[0], end[1], end[0])
-    return distance_m * np.array([math.sin(math.radians(course_deg)), math.cos(math.radians(course_deg))])
+    place = known_position(message.lat / 1e7, message.lon / 1e7)
+    return place if place and math.hypot(*place) > 1 else None

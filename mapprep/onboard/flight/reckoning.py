@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .receiver import EastNorth, LatLon, moved
+from ..store.plane import LatLon, moved
+from .receiver import EastNorth
 from .timing import Travelled
 
 MOST_SIGMA_M = 50.0  # a vaguer position is of no use to an autopilot

@@ -9,8 +9,9 @@ from typing import Any, Literal
 import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
+from ..store.plane import LatLon
 from .gimbal import Gimbal
-from .receiver import STALE_S, EastNorth, LatLon, Report, lat_lon_of
+from .receiver import STALE_S, EastNorth, Report, lat_lon_of
 from .timing import Reading, RemoteClock, Series, Travel, Travelled
 
 Firmware = Literal["ardupilot", "px4"]
@@ -146,9 +147,7 @@ class Telemetry:
         sent_s = stamped_s = arrival_s
         if self.firmware == "ardupilot" and message.time_usec and self._attitude:
             stamped_s = min(self._clock.local_s(message.time_usec / 1e6), arrival_s)
-            sent_s = self._clock.local_s(
-                self._clock.newest_s
-            )  # so that a slow link is not the receiver's fault
+            sent_s = self._clock.local_s(self._clock.newest_s)  # a slow link is not the receiver's fault
         self._receivers[kind] = report = Report.of(message, stamped_s, sent_s)
         with_fix = (
             name for name, one in self._receivers.items() if one.lat_lon_deg and sent_s - one.time_s < STALE_S

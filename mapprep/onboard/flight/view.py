@@ -24,8 +24,8 @@ from ..frames.picture import grey_of
 from ..navigation.fix import Fix
 from ..navigation.navigator import Navigator
 from ..store.grid import Window
+from ..store.plane import LatLon
 from .loop import Flight
-from .receiver import LatLon
 
 _SAMPLE_S, _SAMPLES_KEPT = 0.5, 1200
 _FRAME_PX = 480
@@ -88,8 +88,8 @@ class View:
         }
 
     def _track(self, places: list[LatLon | None]) -> list[list[float] | None]:
-        points_m = self._plane.from_lon_lat([place[::-1] if place else (np.nan, np.nan) for place in places])
-        return [point.tolist() if np.isfinite(point).all() else None for point in points_m.round(1)]
+        points_m = self._plane.from_lon_lat([(place or (0, 0))[::-1] for place in places]).round(1).tolist()
+        return [point if place else None for place, point in zip(places, points_m, strict=True)]
 
     def _corner_near(self, middle_m: np.ndarray) -> list[float]:
         return list(map(float, np.round(middle_m) - _MAP_M / 2))

@@ -7,7 +7,8 @@ from enum import StrEnum
 
 import numpy as np
 
-from .receiver import LatLon, Report, offset_m
+from ..store.plane import LatLon, offset_m
+from .receiver import Report
 from .reckoning import Estimate
 
 STEADY_S = 10.0  # a receiver must behave for so long to be trusted again

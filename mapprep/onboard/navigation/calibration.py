@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pyproj import Transformer
 
@@ -15,7 +16,7 @@ from ..errors import MapprepError
 from ..frames.attitude import STRAIGHT_DOWN_DEG, Attitude, focal_length
 from ..frames.frame import Hints
 from ..store.metadata import MapMetadata
-from ..store.plane import ELLIPSOID
+from ..store.plane import moved
 from .fix import Fix
 
 CALIBRATION_PATH = "calibration.json"  # inside a package
@@ -43,8 +44,7 @@ class MapOffset(_Strict):
 
     def moved(self, lon_deg: float, lat_deg: float, sign: int) -> tuple[float, float]:
         """A sign of 1 goes from the Earth to the map, and -1 back."""
-        azimuth_deg = math.degrees(math.atan2(sign * self.east_m, sign * self.north_m))
-        return ELLIPSOID.fwd(lon_deg, lat_deg, azimuth_deg, math.hypot(self.east_m, self.north_m))[:2]
+        return moved((lat_deg, lon_deg), sign * np.array([self.east_m, self.north_m]))[::-1]
 
     def holds_for(self, metadata: MapMetadata) -> bool:
         to_map = Transformer.from_crs("EPSG:4326", metadata.grid.crs_wkt, always_xy=True)

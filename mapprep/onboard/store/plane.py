@@ -10,7 +10,21 @@ from .grid import Grid
 
 ELLIPSOID = Geod(ellps="WGS84")
 
+LatLon = tuple[float, float]
+
 _FAR_OFF_M = 1e8
+
+
+def moved(place: LatLon, east_north_m: np.ndarray) -> LatLon:
+    course_deg = math.degrees(math.atan2(*east_north_m))
+    lon_deg, lat_deg, _ = ELLIPSOID.fwd(place[1], place[0], course_deg, math.hypot(*east_north_m))
+    return lat_deg, lon_deg
+
+
+def offset_m(start: LatLon, end: LatLon) -> np.ndarray:
+    """East and north."""
+    course_deg, _, distance_m = ELLIPSOID.inv(start[1], start[0], end[1], end[0])
+    return distance_m * np.array([math.sin(math.radians(course_deg)), math.cos(math.radians(course_deg))])
 
 
 class MapPlane:
