@@ -55,13 +55,25 @@ def peak_cells(scores: Tensor) -> Tensor:
     return torch.cat(axes, dim=1)
 
 
-class PeakLoss(nn.Module):
-    """InfoNCE over near places in the frame's own map and far ones in the others, for several patch sizes."""
+def in_deviations(scores: Tensor) -> Tensor:
+    """Of chance, as the matcher measures them: neither a busy frame nor a busy map scores more."""
+    power = scores.square().mean(dim=2, keepdim=True) + 1e-12
+    of_frames, of_maps = power.mean(dim=1, keepdim=True), power.mean(dim=(0, 3, 4), keepdim=True)
+    return scores * torch.rsqrt(of_frames * (of_maps / power.mean()))
 
-    def __init__(self, patch_sizes: tuple[int, ...]) -> None:
+
+class PeakLoss(nn.Module):
+    """InfoNCE over near places in the frame's own map and far ones in the others, for several patch sizes.
+
+    Small patches are scored as they are, which makes a descriptor's length its confidence. Those of
+    `frame_sizes` stand for whole frames, whose scores must mean the same on any ground.
+    """
+
+    def __init__(self, patch_sizes: tuple[int, ...], frame_sizes: tuple[int, ...] = ()) -> None:
         super().__init__()
-        self.patch_sizes = patch_sizes
-        self.log_sharpness = nn.Parameter(torch.tensor([42.0 * size**0.7 for size in patch_sizes]).log())
+        self.patch_sizes, self.frame_sizes = patch_sizes + frame_sizes, frame_sizes
+        sharpness = [42.0 * size**0.7 for size in patch_sizes] + [2.5] * len(frame_sizes)
+        self.log_sharpness = nn.Parameter(torch.tensor(sharpness).log())
 
     def forward(self, scores: Tensor, corners_cells: Tensor) -> Tensor:
         shifts = torch.arange(round(scores.shape[2] ** 0.5), device=scores.device)
@@ -69,6 +81,7 @@ class PeakLoss(nn.Module):
         truth = (down[:, :, None] * across[:, None, :]).flatten(1)[..., None, None]
         losses = []
         for size, sharpness in zip(self.patch_sizes, self.log_sharpness.exp(), strict=True):
-            logits = pooled(scores, size) * sharpness
+            logits = pooled(scores, size)
+            logits = (in_deviations(logits) if size in self.frame_sizes else logits) * sharpness
             losses.append((logits.logsumexp(dim=(1, 2)) - (own_scores(logits) * truth).sum(dim=1)).mean())
         return torch.stack(losses).mean()

@@ -49,6 +49,7 @@ def train(
     if out.resolve() == SHIPPED_FOLDER.resolve():
         raise UsageError(f"{out} holds the shipped weights. Choose another --out.")
     processor = _choose_device(device)
+    torch.backends.cudnn.benchmark = True  # every batch has the same size
     workers = cpu_count() - 1 if processor.type == "cuda" else 0
     training, held_back = read_library(data, recipe.hold_back)
     stages = [stage for stage in recipe.stages if not only or stage.name in only]

@@ -40,8 +40,9 @@ def read_library(folder: Path, hold_back: Sequence[str] = ()) -> tuple[Library, 
     unseen = {path for pattern in hold_back for path in _matching(folder, paths, pattern)}
     series: dict[tuple[str, str], list[Picture]] = defaultdict(list)
     halves_of_pairs = []
+    of_pairs = {PAIRS_FOLDER, *(_collection_of(folder, path) for path in paths if _is_marked(path))}
     for path in paths:
-        if (collection := _collection_of(folder, path)) == PAIRS_FOLDER:
+        if (collection := _collection_of(folder, path)) in of_pairs - {THERMAL_FOLDER, ""}:
             halves_of_pairs.append(path)
         elif path not in unseen:
             series[collection, re.split(r"\d", path.stem)[0]].append(read_picture(path))
@@ -74,6 +75,10 @@ def _is_picture(folder: Path, path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES and not is_hidden
 
 
+def _is_marked(path: Path) -> bool:
+    return path.stem.lower().endswith(THERMAL_MARK)
+
+
 def _collection_of(folder: Path, path: Path) -> str:
     parts = path.relative_to(folder).parts
     return parts[0].lower() if len(parts) > 1 else ""
@@ -93,11 +98,11 @@ def _read_pairs(paths: list[Path]) -> list[Place]:
         by_name[path.with_name(path.stem.lower().removesuffix(THERMAL_MARK))].append(path)
     places: list[Place] = []
     for group in by_name.values():
-        marked = {path.stem.lower().endswith(THERMAL_MARK): path for path in group}
+        marked = {_is_marked(path): path for path in group}
         if len(group) != 2 or len(marked) != 2:
             raise MapprepError(
                 f"{group[0]} needs exactly one partner. "
-                f"{PAIRS_FOLDER}/ takes NAME.tif with NAME{THERMAL_MARK}.tif."
+                f"A folder of pairs takes NAME.tif with NAME{THERMAL_MARK}.tif."
             )
         daylight, heat = read_picture(marked[False]).pixels, read_picture(marked[True]).pixels
         if daylight.shape[:2] != heat.shape[:2]:

@@ -1,12 +1,13 @@
 """Training pairs: a frame somewhere inside a piece of map, each spoiled as its own sensor would."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from .pictures import eight_bits, grey_of, rgb_of
 from .scenes import Scene, SceneMaker
@@ -41,6 +42,11 @@ class Pairs:
         maps, frames, corners_px, misfits, thermal = (part.to(device, non_blocking=True) for part in cuts)
         maps = maps.permute(0, 3, 1, 2).contiguous()
         return cls(maps / 255, frames[:, None] / 255, corners_px.float(), misfits.float(), thermal)
+
+    def coarser(self) -> "Pairs":
+        """As the map's next level shows them, where a low flight's frames are scored."""
+        maps, frames = (functional.avg_pool2d(pictures, 2) for pictures in (self.maps, self.frames))
+        return replace(self, maps=maps, frames=frames, corners_px=self.corners_px / 2)
 
     def in_map(self, points_px: Tensor) -> Tensor:
         """Where (N, n, 2) corner-based points of the frames lie in their maps."""
@@ -149,7 +155,7 @@ def _as_camera(textures: Textures, frame: np.ndarray, thermal: bool) -> np.ndarr
     rng = textures.rng
     frame = _refocused(rng, frame, 2.0 if thermal else 1.2)
     if thermal and rng.random() < 0.5:
-        frame = _buckled(textures, frame, rng.uniform(0.2, 0.9))
+        frame = _buckled(textures, frame, log_uniform(rng, 0.3, 1.6))
     detail = float((frame - cv2.blur(frame, (9, 9))).std())
     grain = textures.white(FRAME_PX) if rng.random() < 0.5 else textures.smooth(0.6, 1, side_px=FRAME_PX)
     frame = frame + grain * (detail * log_uniform(rng, 0.04, 1.0 if thermal else 0.3))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,12 +14,13 @@ from mapprep.models.layers import luminance
 from mapprep.models.normalizer import Normalizer
 from mapprep.onboard.store.descriptors.gradients import describe_gradients
 
-from ..correlation import PATCH_CELLS, PeakLoss, own_scores, patch_scores, peak_cells, pooled
+from ..correlation import PATCH_CELLS, PeakLoss, in_deviations, own_scores, patch_scores, peak_cells, pooled
 from ..data.pairs import FRAME_PX, MAP_PX, Pairs
 from ..data.scenes import Translate
 from ..optimizer import Optimizer
 from .stage import Context, Stage, Validation
 
+COARSER_SHARE = 0.4  # of the loss
 FINE_FRAME_PX = 48
 FINE_MAP_PX = 64
 FINE_PATCHES = 3  # the matcher measures with patches 24 px wide
@@ -26,7 +28,10 @@ FINE_EVERY = 2  # the fine branches are small and learn sooner
 OUTLIER_PX = 4.0  # further off, the fit discards a correspondence whatever its weight
 LOST_PX = 8.0
 SEARCH_BATCH = 16
-SEARCH_CELLS = 12  # validation looks for the middle of each frame only, or nearly all would be found
+SEARCH_CELLS = 12  # a small frame: the middle of each, or all of it on the coarser level
+CHANCE_TAIL = 1e-4
+MEAN_ERROR = "localization error, px (lost frames count 8)"
+FINE_ERROR = "fine error of the surer half, median px"
 
 Describe = Callable[[Tensor], Tensor]
 
@@ -66,12 +71,17 @@ class DenseStage(Stage):
 class MatchingLoss(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.coarse_peak = PeakLoss((1, 2, 3, 6))
+        self.coarse_peak = PeakLoss((1, 2), (3, 6))
+        self.coarser_peak = PeakLoss((1,), (3,))
         self.fine_peak = PeakLoss((1, FINE_PATCHES, 6))
 
     def coarse(self, matcher: DenseMatcher, pairs: Pairs) -> Tensor:
-        scores = patch_scores(_centred(matcher.frame_branch(pairs.frames)), matcher.map_branch(pairs.maps))
-        return self.coarse_peak(scores, pairs.corners_px / COARSE_CELL_PX)
+        def at_level(peak: PeakLoss, seen: Pairs) -> Tensor:
+            scores = patch_scores(_centred(matcher.frame_branch(seen.frames)), matcher.map_branch(seen.maps))
+            return peak(scores, seen.corners_px / COARSE_CELL_PX)
+
+        coarser = at_level(self.coarser_peak, pairs.coarser())
+        return (1 - COARSER_SHARE) * at_level(self.coarse_peak, pairs) + COARSER_SHARE * coarser
 
     def fine(self, matcher: DenseMatcher, pairs: Pairs, rng: np.random.Generator) -> Tensor:
         scores, corners_px, uncertainty = _fine_scores(matcher, pairs, rng)
@@ -84,25 +94,25 @@ def validate_matcher(
     matcher: DenseMatcher, batches: Sequence[Pairs], prepare: Callable[[Pairs], Pairs] = lambda pairs: pairs
 ) -> Validation:
     """Localization error: each frame is searched for in every map of its batch, then measured finely."""
-    rng = np.random.default_rng(0)
+    rng, branches = np.random.default_rng(0), (matcher.frame_branch, matcher.map_branch)
     results = []
     for pairs in map(prepare, batches):
         scores, corners_px, uncertainty = _fine_scores(matcher, pairs, rng)
-        errors_px = _fine_errors_px(scores, corners_px)
-        searched = _search(matcher.frame_branch, matcher.map_branch, pairs)
-        results.append((*searched, pairs.thermal, errors_px.flatten(), uncertainty.flatten()))
-    error_px, peak, thermal, fine_px, doubt = (torch.cat(part) for part in zip(*results, strict=True))
-    surer = doubt <= doubt.median()
+        fine = _fine_errors_px(scores, corners_px).flatten(), uncertainty.flatten()
+        coarser = _search(*branches, pairs.coarser())
+        results.append((*_search(*branches, pairs), coarser.error_px, pairs.thermal, *fine))
+    error_px, peak, chance, coarser_px, thermal, fine_px, doubt = map(torch.cat, zip(*results, strict=True))
+    surer, mean_px = doubt <= doubt.median(), torch.cat([error_px, coarser_px]).clamp(max=LOST_PX).mean()
     measured = {
-        "localization error, px (lost frames count 8)": error_px.clamp(max=LOST_PX).mean(),
+        "frames found on the coarser level, share": (coarser_px < LOST_PX).float().mean(),
+        MEAN_ERROR: mean_px,
         "true peak, median deviations above the rest": peak.median(),
-        "fine error of the surer half, median px": fine_px[surer].median(),
+        "chance's highest in 10,000, deviations (3.7 if normal)": chance.mean(),
+        FINE_ERROR: fine_px[surer].median(),
         "fine error of the less sure half, median px": fine_px[~surer].median(),
     }
     figures = {name: value.item() for name, value in measured.items() if value.isfinite()}
-    return Validation(
-        error_px.clamp(max=LOST_PX).mean().item(), _found(error_px, thermal, "learned") | figures
-    )
+    return Validation(mean_px.item(), _found(error_px, thermal, "learned") | figures)
 
 
 def _found(error_px: Tensor, thermal: Tensor, descriptor: str) -> dict[str, float]:
@@ -122,15 +132,20 @@ def _found_by_gradients(batches: Sequence[Pairs]) -> dict[str, float]:
         cells = np.stack([describe_gradients(grey, np.ones(grey.shape, bool)) for grey in greys])
         return _centred(pictures.new_tensor(cells))
 
-    error_px = torch.cat([_search(describe, describe, pairs)[0] for pairs in batches])
+    error_px = torch.cat([_search(describe, describe, pairs).error_px for pairs in batches])
     return _found(error_px, torch.cat([pairs.thermal for pairs in batches]), "hand-made")
 
 
-def _search(describe_frames: Describe, describe_maps: Describe, pairs: Pairs) -> tuple[Tensor, Tensor]:
-    """Each frame's error in pixels (infinite in a wrong map), and its true peak in standard deviations."""
-    margin = (FRAME_PX // COARSE_CELL_PX - SEARCH_CELLS) // 2
+class _Searched(NamedTuple):
+    error_px: Tensor  # of each frame; infinite in a wrong map
+    peak: Tensor  # of each frame at its true place, in standard deviations
+    chance: Tensor  # (1,): the score that `CHANCE_TAIL` of the places in other maps pass
+
+
+def _search(describe_frames: Describe, describe_maps: Describe, pairs: Pairs) -> _Searched:
+    margin = (pairs.frames.shape[-1] // COARSE_CELL_PX - SEARCH_CELLS) // 2
     both_polarities = describe_frames(torch.cat([pairs.frames, 1 - pairs.frames]))
-    middles = _centred(both_polarities)[..., margin:-margin, margin:-margin]
+    middles = functional.pad(_centred(both_polarities), [-margin] * 4)
     surfaces, inverted = functional.conv2d(describe_maps(pairs.maps), middles).transpose(0, 1).chunk(2)
     either = torch.maximum(surfaces, inverted)
     own = own_scores(either.flatten(2)[..., None, None])
@@ -138,8 +153,10 @@ def _search(describe_frames: Describe, describe_maps: Describe, pairs: Pairs) ->
     error_px = (peak_cells(own)[..., 0, 0] - truth).norm(dim=1) * COARSE_CELL_PX
     error_px[own.flatten(1).amax(dim=1) < either.flatten(1).amax(dim=1)] = torch.inf
     frame, (column, row) = torch.arange(len(truth)), truth.round().long().T
-    everywhere = surfaces.flatten(1)
-    return error_px, (surfaces[frame, frame, row, column] - everywhere.mean(dim=1)) / everywhere.std(dim=1)
+    scores = in_deviations(surfaces.flatten(2)[..., None, None]).view_as(surfaces)
+    elsewhere = scores[frame[:, None] != frame].flatten()
+    chance = elsewhere.topk(1 + int(CHANCE_TAIL * len(elsewhere))).values[-1:]
+    return _Searched(error_px, scores[frame, frame, row, column], chance)
 
 
 def _centred(descriptors: Tensor) -> Tensor:

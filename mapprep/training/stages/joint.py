@@ -1,7 +1,9 @@
 """Joint fine-tuning (cross-modal paper, 3.4): normalizer, super-resolution and matcher as one chain."""
 
-import dataclasses
+from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -9,21 +11,26 @@ from torch.nn import functional
 
 from mapprep.models.dense import DenseMatcher
 from mapprep.models.normalizer import Normalizer
-from mapprep.models.super_resolution import SCALES, SuperResolver
+from mapprep.models.super_resolution import SCALES, SuperResolver, bicubic
 from mapprep.onboard.errors import UsageError
 
 from ..data.pairs import Pairs
+from ..data.textures import pick
 from ..optimizer import Optimizer
 from ..perception import CREDIT
-from .dense import SEARCH_BATCH, MatchingLoss, validate_matcher
+from .dense import FINE_ERROR, MEAN_ERROR, SEARCH_BATCH, MatchingLoss, validate_matcher
 from .normalizer import NormalizerCheck, shift_penalty
 from .stage import Context, Stage, Validation
 from .super_resolution import SMALL_PX, ResolverCheck, reduced, sharp_pictures
 
-FROZEN_SHARE = 0.5  # of the steps, in which only the matcher learns
+FROZEN_SHARE = 0.2  # of the steps, in which only the matcher learns
 UPSTREAM_RATE_SHARE = 0.3
 CHAINED_SHARE = 0.25  # of each batch; the same matcher must go on serving plain maps
-ANCHOR_WEIGHT = 30.0
+CHAIN_SCALES = (1, *SCALES)  # how many times coarser a map is than its frame; at 1 it is only normalized
+# Loose enough for the two networks to learn from the matching loss.
+NORMALIZER_ANCHOR, RESOLVER_ANCHOR = 2.0, 60.0
+ANCHOR_CROPS = 8
+_COMPARED = MEAN_ERROR, FINE_ERROR
 
 
 class JointStage(Stage):
@@ -54,44 +61,55 @@ class JointStage(Stage):
         self.normalizer_check, self.resolver_check = NormalizerCheck(context), ResolverCheck(context)
 
     def step(self, progress: float) -> float:
-        pairs = next(self.pairs)
+        pairs, rng = next(self.pairs), self.context.rng
         count, thawed = max(1, round(len(pairs.maps) * CHAINED_SHARE)), progress >= FROZEN_SHARE
         with self.context.mixed_precision():
             with torch.set_grad_enabled(thawed):
-                normalized = self.normalizer(pairs.maps[:count])
-                chained = self._enhanced(normalized)
-            mixed = dataclasses.replace(pairs, maps=torch.cat([chained, pairs.maps[count:]]))
-            loss = self.loss.coarse(self.matcher, mixed) + self.loss.fine(
-                self.matcher, mixed, self.context.rng
-            )
+                chained = self._through_chain(pairs.maps[:count], pick(rng, CHAIN_SCALES))
+            mixed = replace(pairs, maps=torch.cat([chained, pairs.maps[count:]]))
+            loss = self.loss.coarse(self.matcher, mixed) + self.loss.fine(self.matcher, mixed, rng)
             if thawed:
-                loss = loss + ANCHOR_WEIGHT * self._drift(pairs.maps[:count], normalized)
+                loss = loss + self._drift(pairs.maps[:count])
         loss.backward()
         for optimizer in self.optimizers:
             optimizer.apply_gradients(progress)
         return loss.item()
 
     def validate(self) -> Validation:
+        """Each map through the chain, beside the same map merely enlarged."""
         plain = validate_matcher(self.matcher, self.held_back)
-        chained = validate_matcher(self.matcher, self.held_back, self._through_chain)
-        measured = plain.measured | {f"through the chain: {name}": v for name, v in chained.measured.items()}
+        measured, chain_error = dict(plain.measured), 0.0
+        for scale in CHAIN_SCALES:
+            chained, enlarged = (
+                validate_matcher(self.matcher, self.held_back, partial(_with_maps, change, scale))
+                for change in (self._through_chain, _enlarged)
+            )
+            chain_error += chained.error / len(CHAIN_SCALES)
+            for name in _COMPARED:
+                measured[f"map x{scale} coarser, as it is: {name}"] = enlarged.measured[name]
+                measured[f"map x{scale} coarser, through the chain: {name}"] = chained.measured[name]
         measured |= (
             self.normalizer_check(self.normalizer).measured | self.resolver_check(self.resolver).measured
         )
-        error = (1 - CHAINED_SHARE) * plain.error + CHAINED_SHARE * chained.error
+        error = (1 - CHAINED_SHARE) * plain.error + CHAINED_SHARE * chain_error
         return Validation(error + shift_penalty(measured), measured)
 
-    def _enhanced(self, normalized: Tensor) -> Tensor:
-        """Enlarged, then averaged back to the grid that descriptors are stored on."""
-        return functional.avg_pool2d(self.resolver(normalized, 2), 2).expand(-1, 3, -1, -1)
+    def _through_chain(self, maps: Tensor, scale: int) -> Tensor:
+        normalized = self.normalizer(reduced(maps, scale))
+        return (normalized if scale == 1 else self.resolver(normalized, scale)).expand(-1, 3, -1, -1)
 
-    def _through_chain(self, pairs: Pairs) -> Pairs:
-        with self.context.mixed_precision():
-            return dataclasses.replace(pairs, maps=self._enhanced(self.normalizer(pairs.maps)))
-
-    def _drift(self, maps: Tensor, normalized: Tensor) -> Tensor:
+    def _drift(self, maps: Tensor) -> Tensor:
         """Holds the first two networks to their own tasks, which the matching loss knows nothing of."""
-        scale = SCALES[self.context.rng.integers(len(SCALES))]
-        sharp = sharp_pictures(self.context, self.crops, SMALL_PX * scale)
-        enlarged = self.resolver(reduced(sharp, scale), scale)
-        return functional.l1_loss(normalized, self.anchor(maps)) + 10 * functional.l1_loss(enlarged, sharp)
+        scale = pick(self.context.rng, SCALES)
+        sharp = sharp_pictures(self.context, self.crops, SMALL_PX * scale, ANCHOR_CROPS)
+        unsharp = functional.l1_loss(self.resolver(reduced(sharp, scale), scale), sharp)
+        moved = functional.l1_loss(self.normalizer(maps), self.anchor(maps))
+        return NORMALIZER_ANCHOR * moved + RESOLVER_ANCHOR * unsharp
+
+
+def _enlarged(maps: Tensor, scale: int) -> Tensor:
+    return bicubic(reduced(maps, scale), scale)
+
+
+def _with_maps(change: Callable[[Tensor, int], Tensor], scale: int, pairs: Pairs) -> Pairs:
+    return replace(pairs, maps=change(pairs.maps, scale))

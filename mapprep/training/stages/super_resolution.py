@@ -40,7 +40,7 @@ class SuperResolutionStage(Stage):
     def step(self, progress: float) -> float:
         settings = self.context.settings
         scale = SCALES[self.context.rng.integers(len(SCALES))]
-        sharp = sharp_pictures(self.context, self.crops, SMALL_PX * scale)
+        sharp = sharp_pictures(self.context, self.crops, SMALL_PX * scale, settings.batch)
         with self.context.mixed_precision():
             enlarged = self.resolver(reduced(sharp, scale), scale)
             loss = functional.l1_loss(enlarged, sharp)
@@ -87,8 +87,7 @@ class ResolverCheck:
         return Validation(error, measured)
 
 
-def sharp_pictures(context: Context, crops: Crops, side_px: int) -> Tensor:
-    batch = context.settings.batch
+def sharp_pictures(context: Context, crops: Crops, side_px: int, batch: int) -> Tensor:
     thermal = int(context.rng.binomial(batch, context.settings.thermal_share))
     parts = [crops.thermal(thermal, side_px)] if thermal else []
     if thermal < batch:
