@@ -111,6 +111,10 @@ class Policy:
         beyond_chance = [one + 1 for one in strengths if one > self.chance_peak(0) + self.safety_margin]
         return max(beyond_chance, default=0.0) / self.strength(best.evidence)
 
+    def twin_limit(self, found: Measurement) -> float:
+        """Of a twin's log odds. Faint look-alikes abound, so a place earns this doubt by its margin."""
+        return min(self.twin_log_odds, self.log_odds(found) - self.match_log_odds[0])
+
     def is_useful(self, pose: Pose, width_m: float) -> bool:
         return pose.misfit < self.most_misfit and pose.sigma_m < self.most_sigma_widths * width_m
 
