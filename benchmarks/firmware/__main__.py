@@ -33,13 +33,14 @@ from benchmarks.firmware.trials import (
     jump,
 )
 
+CROSSED_M = 300.0  # a wider lake may fail, but then `verify` must say so
 TRIALS = (
     Trial("gnss-off", gnss_off, to_m=700, comes_home=True),
     Trial("jamming", jamming, lasts_s=45),
     Trial("drift", drift, lasts_s=55),
     Trial("jump", jump, lasts_s=45),
     Trial("good-gnss", map_offset_m=5, lasts_s=1800, laps=15),
-    Trial("water-300", gnss_off, lake_m=300, lasts_s=150),
+    Trial("water-300", gnss_off, lake_m=CROSSED_M, lasts_s=100),
     Trial("camera-dies", dies="camera", lasts_s=50),
     Trial("link-dies", dies="link", lasts_s=20),  # to the autopilot, the same as the death of mapprep
 )
@@ -56,7 +57,8 @@ def findings(
         return
     times_s, errors_m = np.array(record.times_s), np.array(record.errors_m)
     failsafes = [f"{text} at {s:.0f} s" for s, text in record.texts if s > 0 and _FAILSAFE.search(text)]
-    yield failsafes[0] if failsafes else "no failsafe", not (failsafes or record.has_left_the_mission)
+    is_safe, is_wide = not (failsafes or record.has_left_the_mission), trial.lake_m > CROSSED_M
+    yield failsafes[0] if failsafes else "no failsafe", is_safe or is_wide
     warnings = [(s, text) for s, text in record.texts if text.startswith("mapprep: GNSS")]
     error = f"EKF error {np.median(errors_m):.1f} / {errors_m.max():.1f} m"
     if trial.comes_home:
@@ -68,7 +70,11 @@ def findings(
             )
             yield f"hover {speed_mps:.1f} m/s, {tilt_deg:.1f} degrees", speed_mps < 1 and tilt_deg < 3
     elif trial.lake_m:
-        yield f"{error}; {'crossed' if record.has_finished else 'did not cross'}", record.has_finished
+        outcome, is_passed = "crossed" if record.has_finished else "did not cross", record.verdict == "pass"
+        yield f"{error}; {outcome} {trial.lake_m:g} m", record.has_finished or is_wide
+        if record.verdict:
+            may_pass = is_safe and record.has_finished
+            yield f"verify: {record.verdict}", (may_pass or not is_passed) if is_wide else is_passed
     elif trial.fault(1):
         warned_s, text = warnings[0] if warnings else (np.inf, "no warning")
         yield f"{text} at {warned_s:.1f} s", 0 <= warned_s <= 15
@@ -95,7 +101,7 @@ def _keep_to_loopback() -> None:
 
 def _trial(name: str) -> Trial:
     if width := re.fullmatch(r"water-(\d+)", name):
-        return Trial(name, gnss_off, lake_m=float(width[1]), lasts_s=200)
+        return Trial(name, gnss_off, lake_m=float(width[1]), lasts_s=100)
     return {trial.name: trial for trial in TRIALS}[name]
 
 

@@ -20,6 +20,7 @@ HEIGHT_M = 100.0
 _STEP_S = 0.035
 _SPEEDUP = 10
 _ARMING_S = 120.0
+_BEYOND_M = 150.0  # so far past the far shore, a lake has been crossed
 _M_PER_DEG = 111_195.0
 
 
@@ -31,10 +32,11 @@ class Vehicle:
     auto_mode: int
     settings: Mapping[str, float]
     most_error_m: float
+    speed_mps: float
 
 
-COPTER = Vehicle("copter", "quad", "Tools/autotest/default_params/copter.parm", 3, {"AUTO_OPTIONS": 3}, 5)
-PLANE = Vehicle("plane", "plane", "Tools/autotest/models/plane.parm", 10, {"SIM_WIND_SPD": 4}, 10)
+COPTER = Vehicle("copter", "quad", "Tools/autotest/default_params/copter.parm", 3, {"AUTO_OPTIONS": 3}, 5, 10)
+PLANE = Vehicle("plane", "plane", "Tools/autotest/models/plane.parm", 10, {"SIM_WIND_SPD": 4}, 10, 22)
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Record:
     sent_sigmas: list[float] = field(default_factory=list)  # each position's error over the stated one
     texts: list[tuple[float, str]] = field(default_factory=list)
     has_left_the_mission: bool = False
+    verdict: str = ""  # of `verify`, on a route over water
 
 
 def mission_of(trial: Trial, vehicle: Vehicle, world: World) -> list[Item]:
@@ -105,7 +108,11 @@ def fly(
         closing((InRealTime if in_real_time else InStep)(world, port, folder, fps)) as companion,
         closing(Simulator(binary, *setting)) as simulator,
     ):
-        return _Run(trial, vehicle, world, simulator, companion, fps).fly()
+        record = _Run(trial, vehicle, world, simulator, companion, fps).fly()
+    if trial.lake_m and not run:  # it takes longer than the flight
+        route_m = trial.from_m, SHORE_M + trial.lake_m + _BEYOND_M
+        record.verdict = world.verdict(*route_m, trial.height_m, vehicle.speed_mps, folder)
+    return record
 
 
 class _Run:
@@ -198,7 +205,7 @@ class _Run:
         is_on_mission = simulator.latest["HEARTBEAT"].custom_mode == self._vehicle.auto_mode
         record.has_left_the_mission = not is_last and (record.has_left_the_mission or not is_on_mission)
         if not trial.comes_home:
-            record.has_finished = bool(trial.lake_m and place_m[0] > SHORE_M + trial.lake_m + 200)
+            record.has_finished = bool(trial.lake_m and place_m[0] > SHORE_M + trial.lake_m + _BEYOND_M)
         elif self._vehicle is COPTER:
             record.has_finished = is_last and not simulator.is_armed and math.hypot(*place_m) < 10
         else:

@@ -1,5 +1,6 @@
 """Made-up level ground, its map from a year before, and what a camera fixed under the aircraft sees of it."""
 
+import json
 import math
 import os
 from dataclasses import dataclass, replace
@@ -51,13 +52,22 @@ class World:
             )
             mapprep.build_region(folder / "map.tif", self.map_path, pipeline=recipe)
         self._grey = cv2.cvtColor(self._ground.rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
-        self._random = np.random.default_rng(seed)
-        grass = cv2.GaussianBlur(self._random.standard_normal((_GRASS_PX,) * 2, np.float32), (0, 0), 1.5)
+        blades = np.random.default_rng(seed).standard_normal((_GRASS_PX,) * 2, np.float32)
+        grass = cv2.GaussianBlur(blades, (0, 0), 1.5)
         self._grass = grass / grass.std()
-        self._noise = 2 * self._random.standard_normal((2 * CAMERA.height_px, CAMERA.width_px), np.float32)
+        cv2.setRNGSeed(seed)
 
     def place(self, east_m: float, north_m: float) -> LatLon:
         return moved(self.home_deg, np.array([east_m, north_m]))
+
+    def verdict(self, from_m: float, to_m: float, height_m: float, speed_mps: float, folder: Path) -> str:
+        """What `verify` says of a flight east, with its default gap limit."""
+        line = [self.place(east_m, 0)[::-1] for east_m in (from_m, to_m)]
+        (route := folder / "route.geojson").write_text(
+            json.dumps({"type": "LineString", "coordinates": line})
+        )
+        options = mapprep.FlightOptions(route, camera=CAMERA, height_m=height_m, speed_mps=speed_mps)
+        return mapprep.verify_flight(self.map_path, options).verdict
 
     def picture(self, pose: Pose) -> np.ndarray:
         """(h, w) uint8. Near the ground it shows grass, which is too fine for the map."""
@@ -82,7 +92,7 @@ class World:
         for gsd_m in _GRASS_GSDS_M:
             if (sharpness := min(1.0, gsd_m * focal_px / height_m - 1)) > 0:
                 view += _GRASS_CONTRAST * sharpness * drawn(self._grass, gsd_m, cv2.BORDER_WRAP)
-        noise = self._noise[self._random.integers(size_px[1]) :][: size_px[1]]
+        noise = cv2.randn(np.empty_like(view), np.zeros(1), np.full(1, 2.0))
         return np.clip(0.8 * view + 25 + noise, 0, 255).astype(np.uint8)
 
     def _landscape(self, year: int) -> synthetic.Ground:

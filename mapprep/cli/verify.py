@@ -48,7 +48,7 @@ def verify(
     speed: Annotated[float | None, typer.Option(metavar="M/S", help="Over the ground. Default: 10.")] = None,
     max_gap: Annotated[
         str, typer.Option(metavar="LENGTH", help="The longest stretch without a fix, such as 300m or 20s.")
-    ] = "150m",
+    ] = "30s",
     max_height: Annotated[
         float, typer.Option(metavar="METRES", help="No advice is to fly higher than this.")
     ] = 120.0,

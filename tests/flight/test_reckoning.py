@@ -80,3 +80,14 @@ def test_the_autopilots_velocity_is_not_summed_across_a_silence():
     flight.step = 80
     now, error_m = flight.fly(8, sees=None)
     assert 10 < error_m < 3 * now.sigma_m
+
+
+@pytest.mark.parametrize(("off_m", "taken_m", "sigma_m"), [(8, 0, 2), (40, 40, 8)])
+def test_a_vague_fix_leaves_a_sharp_position_alone_unless_it_contradicts_it(off_m, taken_m, sigma_m):
+    flight = Circling()
+    flight.fly(5)
+    vague = Estimate(4.8, moved(CENTRE, place_m(4.8) + np.array([off_m, 0])), 8, 4.8)
+    flight.reckoner.see(vague, (4.8, 4.8))
+    now = flight.reckoner.at(4.8)
+    assert offset_m(CENTRE, now.lat_lon_deg) - place_m(4.8) == approx([taken_m, 0], abs=0.1)
+    assert now.is_fix and now.sigma_m == approx(sigma_m, abs=0.1)

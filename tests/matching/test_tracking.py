@@ -299,3 +299,11 @@ def test_a_carried_position_has_columns_of_its_own():
     row = fixes_row(LocatedFrame(Frame("a.jpg", Path("a.jpg")), Carried(47.5, 8.25, 9.0, 1.5, "cloud"), 3.0))
     assert (row["status"], row["reason"], row.get("lat")) == ("no_fix", "cloud", None)
     assert [float(row[f"carried_{name}"]) for name in ("lat", "lon", "sigma_m", "s")] == [47.5, 8.25, 9, 1.5]
+
+
+def test_no_long_search_of_blank_ground_holds_up_that_of_the_far_side(ground, locator):
+    errands, search = [], at_once(locator.matcher)
+    tracker = Tracker(locator, lambda errand: errands.append(errand) or search(errand))
+    results = fly(tracker, ground, eastward(ground, 340, 27, every_s=0.5), every_s=0.5)
+    assert all(isinstance(result, Carried) for result in results[-8:])  # for longer than the first wait
+    assert errands and not any(errand.doubts_hints for errand in errands)

@@ -7,6 +7,7 @@ import pytest
 import shapely
 
 import mapprep
+from mapprep.mission.verification.conditions import settle
 from mapprep.mission.verification.filming import Studio
 from mapprep.mission.verification.findings import VALIDATED_THERMAL_FOOTPRINT_M
 from mapprep.mission.verification.simulator import Simulator
@@ -305,3 +306,9 @@ def test_outputs_never_replace_the_users_files(world, short_route):
         assert verify(world, short_route, *options).status == 2
     assert short_route.read_bytes() == before
     assert not (world.region / "r.html").exists()
+
+
+def test_the_default_gap_limit_is_the_time_that_an_autopilot_survives(world, short_route):
+    for speed_mps, gap_m in ((20, 600), (0.2, 15)):
+        assert settle(mapprep.FlightOptions(speed_mps=speed_mps), None, None).max_gap_m == gap_m
+    assert verify(world, short_route).json["route"]["max_gap_m"] == 300

@@ -14,6 +14,8 @@ from mapprep.onboard.frames.camera import PRESETS, Camera, Mount
 DEFAULT_CAMERA = Camera(name="unnamed", hfov_deg=60.0)
 DEFAULT_SPEED_MPS = 10.0
 DEFAULT_MAX_HEIGHT_M = 120.0
+# Over water `fly` sends a position for some 37 s, and a simulated copter begins to land 8 s after that.
+DEFAULT_MAX_GAP = "30s"
 
 _THERMAL_RUN_UP_LENGTHS, _LONGEST_RUN_UP_M = 3, 250.0
 _GAP = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(m|km|s|)\s*", re.IGNORECASE)
@@ -31,7 +33,7 @@ class FlightOptions:
     night: bool | None = None  # at night the camera is thermal; a thermal one is taken to fly at night
     height_m: float | None = None  # above the ground
     speed_mps: float | None = None
-    max_gap: str = "150m"  # or in seconds: "15s"
+    max_gap: str = DEFAULT_MAX_GAP  # or a length: "150m"
     against: Sequence[str | Path] = ()  # imagery of another date
     max_height_m: float = DEFAULT_MAX_HEIGHT_M  # no advice goes higher
     cold: bool = False  # the flight starts with no known position
@@ -111,6 +113,8 @@ def _gap_m(text: str, speed_mps: float) -> float:
     number, unit = _GAP.findall(text)[0]
     gap_m = float(number) * {"km": 1000, "s": speed_mps}.get(unit.lower(), 1)
     low, high = _GAP_RANGE_M
+    if text == DEFAULT_MAX_GAP:
+        return max(gap_m, low)
     if not low <= gap_m <= high:
         raise UsageError(
             f"--max-gap {text} is {gap_m:g} m; it must be between {low} m and {high // 1000} km."

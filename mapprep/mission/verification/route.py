@@ -48,7 +48,8 @@ class Route:
 
     def stations(self, stored: StoredMap, footprint_m: float, max_gap_m: float) -> list[Station]:
         """So close that the frames overlap, and that no gap over the limit falls between two."""
-        spacing_m = min(max_gap_m / _STATIONS_PER_GAP, max(footprint_m / 2, _CLOSEST_SPACING_M))
+        share_m = max_gap_m / _STATIONS_PER_GAP
+        spacing_m = min(share_m, max(min(footprint_m, share_m) / 2, _CLOSEST_SPACING_M))
         if self.length_m / spacing_m > MAX_STATIONS:
             raise MapprepError(
                 f"The route is {self.length_m / 1000:,.0f} km long, which needs more than "

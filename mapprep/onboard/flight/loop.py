@@ -176,15 +176,16 @@ class Flight:
         return not self._has_climbed
 
     def _prior(self, aircraft: AircraftState, time_s: float) -> PositionPrior | None:
-        """Only while lost, and only half of that time: a spoofed autopilot must not hide the true place."""
-        if self._is_tracking and (
-            time_s < self._lost_since_s or (time_s - self._lost_since_s) // _PRIOR_SPELL_S % 2
-        ):
+        """Only while lost. The autopilot's positions serve half of that time, in case they are spoofed."""
+        if self._is_tracking and time_s < self._lost_since_s:
             return None
-        if aircraft.gnss_lat_lon_deg:
+        is_in_doubt = self._is_tracking and (time_s - self._lost_since_s) // _PRIOR_SPELL_S % 2
+        if aircraft.gnss_lat_lon_deg and not is_in_doubt:
             return PositionPrior(*aircraft.gnss_lat_lon_deg, _GNSS_RADIUS_M)
         if reckoned := self.output.estimate(time_s):
             return PositionPrior(*reckoned.lat_lon_deg, _GNSS_RADIUS_M + 2 * reckoned.sigma_m)
+        if is_in_doubt:
+            return None
         return aircraft.lat_lon_deg and PositionPrior(*aircraft.lat_lon_deg, _PRIOR_RADIUS_M)
 
     def _track(self, grey: np.ndarray, time_s: float, hints: Hints) -> Fix | Carried | NoFix:

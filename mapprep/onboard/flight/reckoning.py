@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..store.plane import LatLon, moved
+from ..store.plane import LatLon, moved, offset_m
 from .receiver import EastNorth
 from .timing import Travelled
 
@@ -22,6 +22,7 @@ _INERTIAL_MPS, _INERTIAL_MPS2 = 0.3, 0.05  # the second is gravity through a til
 _UNAIDED_MPS, _UNAIDED_MPS2 = 3.0, 2.0  # by a velocity that lags, and does not know of turns
 _PICTURES_MPS, _LEAST_SPAN_S = 0.6, 0.7
 _SLIP_SPAN_S = 5.0
+_VAGUE_RATIO = 1.5  # more than a fix's sigma varies from one frame to the next
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,13 @@ class Estimate:
         return self.fixed_s == self.time_s
 
 
+def _adds_nothing(fix: Estimate, known: Estimate) -> bool:
+    """The last sliver of a shore gives vague fixes. An EKF takes their error for a change of velocity, just
+    when it must coast on that."""
+    apart_m = math.hypot(*offset_m(known.lat_lon_deg, fix.lat_lon_deg))
+    return fix.sigma_m > _VAGUE_RATIO * known.sigma_m and apart_m < 3 * math.hypot(known.sigma_m, fix.sigma_m)
+
+
 class Reckoner:
     def __init__(self, travelled: Callable[[float], Travelled | None]) -> None:
         self._travelled = travelled
@@ -55,6 +63,9 @@ class Reckoner:
         elapsed_s, self._offered_s = min(seen.time_s - self._offered_s, _SLIP_SPAN_S), seen.time_s
         if seen.is_fix:
             self._adrift_m = 0.0
+            if self._seen and (known := self.at(seen.time_s)) and _adds_nothing(seen, known):
+                self._seen = replace(self._seen, fixed_s=seen.time_s)
+                return
         elif self._seen:
             astray_mps = 0.0 if slip_mps is None else math.dist(slip_mps, self._usual_slip_mps)
             is_adrift = astray_mps > 3 * math.hypot(_PICTURES_MPS, self._errors(self._seen.time_s)[1])

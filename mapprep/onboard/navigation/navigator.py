@@ -4,7 +4,7 @@ import logging
 import math
 import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -54,11 +54,11 @@ class Navigator:
         calibration = calibration or _for_camera(package_calibration(stored), self.package_camera, camera)
         self.calibration = calibration.for_map(stored.metadata)
         self.locator = Locator(stored, method=method, takeoff_elevation_m=takeoff_elevation_m)
-        self._searcher = ThreadPoolExecutor(1, "search")
+        self.searcher: Executor = ThreadPoolExecutor(1, "search")
         self._dispatch: Dispatch | None = None
         if live:
             search = partial(scout, Matcher(stored, method))
-            self._dispatch = lambda errand: self._searcher.submit(search, errand)
+            self._dispatch = lambda errand: self.searcher.submit(search, errand)
         self.restart()
 
     @property
@@ -109,7 +109,7 @@ class Navigator:
                 )
 
     def close(self) -> None:
-        self._searcher.shutdown(cancel_futures=True)
+        self.searcher.shutdown(cancel_futures=True)
 
     def as_pinhole(self, grey: np.ndarray, hints: Hints) -> tuple[np.ndarray, Hints]:
         """The picture without the camera's distortion, and the hints completed from the camera."""
