@@ -123,7 +123,9 @@ class Policy:
 
     def follows(self, found: Measurement, last: Measurement) -> bool:
         """Whether a frame that matches where a track expected it is placed by that match."""
-        has_faded = self.strength(found.evidence) < self.faded_share * self.strength(last.evidence)
+        # On the next coarser level a frame has a quarter of the cells, and so half the strength.
+        as_last = self.strength(last.evidence) / 2 ** max(0, found.level - last.level)
+        has_faded = self.strength(found.evidence) < self.faded_share * as_last
         return self.is_clear(found) and not has_faded
 
     def log_odds(self, found: Measurement) -> float:

@@ -100,7 +100,7 @@ class Planner:
             birth_area,
             strip,
             is_new=is_new,
-            insists=strip is None or doubts_hints or is_locked or is_afresh,
+            insists=strip is None or doubts_hints or is_locked or (is_afresh and not self._trust_hints),
             doubts_hints=doubts_hints,
             expected=Expectation((0.0, 0.0), area) if is_held and known and area and is_near else None,
         )
