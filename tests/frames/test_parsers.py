@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from mapprep.onboard.errors import MapprepError
 from mapprep.onboard.frames.camera_files import parse_mount, read_camera_file
-from mapprep.onboard.frames.subtitles import Subtitles
+from mapprep.onboard.frames.subtitles import Subtitles, cues_of
 from mapprep.onboard.frames.table import RANGES, read_frames_table
 from tests.frames.test_camera import ROS
 from tests.frames.test_video import SRT
@@ -76,7 +76,7 @@ def test_any_spreadsheets_table_reads_back(saved, names, height_m, delimiter, ma
 @seeded
 @given(text=damaged(SRT), time_s=st.floats(0, 3))
 def test_damaged_subtitles(text, time_s):
-    telemetry = Subtitles(text).at(time_s, 1920, 1080)
+    telemetry = Subtitles(cues_of(text)).at(time_s, 1920, 1080)
     lat_deg, lon_deg = telemetry.lat_lon_deg or (0, 0)
     assert abs(lat_deg) <= 90 and abs(lon_deg) <= 180
     assert 0 < (telemetry.hints.hfov_deg or 1) < 170
@@ -93,7 +93,7 @@ def test_every_model_gives_the_same_position(lat_deg, lon_deg):
         f"GPS ({lon}, {lat}, 17), HOME (1.5, 2.5, -57.98m)",
         f"GPS({lat},{lon},0.0M)",
     ):
-        subtitles = Subtitles(f"1\n00:00:00,000 --> 00:00:01,000\n{cue}\n")
+        subtitles = Subtitles([(0, cue)])
         assert subtitles.at(0, 16, 9).lat_lon_deg == (float(lat), float(lon))
 
 

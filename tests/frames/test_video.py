@@ -9,7 +9,7 @@ from mapprep.onboard.errors import MapprepError, UnreadableFrameError
 from mapprep.onboard.frames import FrameDefaults, FrameLoader, Hints, read_frames
 from mapprep.onboard.frames.freezing import FreezeDetector
 from mapprep.onboard.frames.picture import grey_of, load_grey
-from mapprep.onboard.frames.subtitles import Subtitles
+from mapprep.onboard.frames.subtitles import Subtitles, cues_of
 
 SRT = """\
 1
@@ -85,18 +85,18 @@ def test_broken_videos_and_subtitles_are_named(tmp_path):
 @pytest.mark.parametrize("content", [SRT.replace("\n", "\r\n").encode("utf-8-sig"), SRT.encode("utf-16")])
 def test_subtitles_as_editors_save_them(tmp_path, content):
     (tmp_path / "a.srt").write_bytes(content)
-    assert Subtitles.read(tmp_path / "a.srt").at(0.4, 16, 9) == Subtitles(SRT).at(0.4, 16, 9)
+    assert Subtitles.read(tmp_path / "a.srt").at(0.4, 16, 9) == Subtitles(cues_of(SRT)).at(0.4, 16, 9)
 
 
 def test_subtitles_with_no_break_spaces():
     cue = "00:00:00,000 --> 00:00:01,000\nGPS (8.5, 47.5, 15), H 85.80m".replace(" ", "\N{NO-BREAK SPACE}")
-    telemetry = Subtitles(cue).at(0, 64, 36)
+    telemetry = Subtitles(cues_of(cue)).at(0, 64, 36)
     assert (telemetry.lat_lon_deg, telemetry.hints.height_above_takeoff_m) == ((47.5, 8.5), 85.8)
 
 
 def test_subtitles_say_nothing_of_times_that_they_do_not_cover():
-    assert Subtitles(SRT).at(2.4, 16, 9).lat_lon_deg == (47.001, -8)
-    assert Subtitles(SRT).at(2.6, 16, 9).lat_lon_deg is None
+    assert Subtitles(cues_of(SRT)).at(2.4, 16, 9).lat_lon_deg == (47.001, -8)
+    assert Subtitles(cues_of(SRT)).at(2.6, 16, 9).lat_lon_deg is None
 
 
 @pytest.mark.parametrize(

@@ -69,3 +69,4 @@ class Frame:
     in_video: bool = False  # `path` is a video, and `time_s` the place in it
     lens: Lens | None = None  # its distortion must be removed before `hints` hold
     source: Path | None = None  # the table or video that listed it; only frames of one source form a track
+    page: int = 0  # of a file with several pictures

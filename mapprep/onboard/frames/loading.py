@@ -16,7 +16,7 @@ class FrameLoader:
 
     def load(self, frame: Frame) -> np.ndarray:
         """(h, w) float32 in 0..1. Raises UnreadableFrameError."""
-        grey = grey_of(self._from_video(frame)) if frame.in_video else load_grey(frame.path)
+        grey = grey_of(self._from_video(frame)) if frame.in_video else load_grey(frame.path, frame.page)
         return undistort(grey, frame.lens) if frame.lens else grey
 
     def close(self) -> None:

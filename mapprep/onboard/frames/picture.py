@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
 
 from ..errors import UnreadableFrameError
 from .palette import palette_intensity
@@ -18,6 +18,13 @@ MAX_PIXELS = 160_000_000  # above the largest aerial survey cameras
 MAX_FILE_BYTES = 1_000_000_000
 WORKING_SIDE_PX = 1600  # larger pictures are reduced by a whole factor, but never below this
 
+RAW_SUFFIXES = frozenset(
+    {".dng", ".arw", ".cr2", ".cr3", ".nef", ".orf", ".raf", ".rw2", ".iiq", ".seq", ".csq"}
+)
+
+_TOO_LARGE = f"it has more than {MAX_PIXELS // 10**6} megapixels; reduce it"
+_NOT_A_PAGE = 0b101  # in a TIFF's NewSubfileType: a preview, or a mask
+_STRIP_PIXELS = 8_000_000
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "PPM")
 _MAX_THERMAL_SIDE_PX = 2048
 _SAMPLE_PIXELS = 30_000  # enough for a percentile
@@ -35,20 +42,22 @@ _UNDO_ORIENTATION = {
 }
 
 
-def load_grey(path: Path | str) -> np.ndarray:
+def load_grey(path: Path | str, page: int = 0) -> np.ndarray:
     """The whole field of view as (h, w) float32 in 0..1, in sensor orientation.
 
     Frames of more than 8 bits are stretched to their own range, and a thermal colour palette is turned back
     into an intensity, of either polarity. Raises UnreadableFrameError.
     """
     with open_picture(Path(path)) as opened:
+        opened.seek(page)
+        _check_page(opened)
         could_be_thermal = max(opened.size) <= _MAX_THERMAL_SIDE_PX
         picture = _decode(opened, Path(path))
         if picture.mode.startswith(("I", "F")):
-            return _stretch(np.asarray(_reduce(picture.convert("F"))))
+            return _stretch(np.asarray(_reduce(picture, "F")))
         if picture.mode == "L":
-            return np.asarray(_reduce(picture)) / np.float32(255)
-        colour = _reduce(picture if picture.mode == "RGB" else picture.convert("RGB"))
+            return np.asarray(_reduce(picture, "L")) / np.float32(255)
+        colour = _reduce(picture, "RGB")
     intensity = palette_intensity(np.asarray(colour)) if could_be_thermal else None
     return np.asarray(colour.convert("L")) / np.float32(255) if intensity is None else intensity
 
@@ -74,7 +83,6 @@ def grey_of(pixels: np.ndarray) -> np.ndarray:
 @contextmanager
 def open_picture(path: Path) -> Iterator[Image.Image]:
     """The picture with its tags, not yet decoded. Any failure inside becomes an UnreadableFrameError."""
-    too_large = f"it has more than {MAX_PIXELS // 10**6} megapixels; reduce it"
     try:
         if not path.is_file():
             raise ValueError("there is no such file")
@@ -84,16 +92,43 @@ def open_picture(path: Path) -> Iterator[Image.Image]:
             warnings.simplefilter("ignore")  # Pillow warns of odd tags, and of sizes within our limit
             # Given a name, Pillow maps an uncompressed TIFF into memory, and scrambles one tagged as turned.
             with path.open("rb") as file, Image.open(file, formats=_FORMATS) as picture:
-                if picture.width * picture.height > MAX_PIXELS:
-                    raise ValueError(too_large)
                 yield picture
     except Image.DecompressionBombError:
-        raise UnreadableFrameError(f"cannot read {path}: {too_large}") from None
+        raise UnreadableFrameError(f"cannot read {path}: {_TOO_LARGE}") from None
+    except MemoryError:
+        raise UnreadableFrameError(
+            f"cannot read {path}: there is too little memory for it; reduce it"
+        ) from None
     except UnidentifiedImageError:
         cause = "it is damaged, or not a JPEG, PNG, TIFF, BMP, WebP or PGM picture"
         raise UnreadableFrameError(f"cannot read {path}: {cause}") from None
     except (OSError, ValueError, SyntaxError, EOFError) as error:  # Pillow's ways of saying "damaged"
         raise UnreadableFrameError(f"cannot read {path}: {error}") from error
+
+
+def pages_of(path: Path) -> list[int]:
+    """The numbers of a file's pictures, less its previews. Raises UnreadableFrameError."""
+    with open_picture(path) as picture:
+        if picture.format == "MPO":  # its second picture is a thumbnail
+            return [0]
+        if picture.format != "TIFF":
+            return list(range(getattr(picture, "n_frames", 1)))
+        return [number for number, page in enumerate(ImageSequence.Iterator(picture)) if _is_page(page)] or [
+            0
+        ]
+
+
+def _is_page(picture: Image.Image) -> bool:
+    return (
+        picture.format != "TIFF" or not picture.getexif().get(ExifTags.Base.NewSubfileType, 0) & _NOT_A_PAGE
+    )
+
+
+def _check_page(picture: Image.Image) -> None:
+    if picture.width * picture.height > MAX_PIXELS:
+        raise ValueError(_TOO_LARGE)
+    if not _is_page(picture):
+        raise ValueError("it is a raw file, of which only the preview can be read; save it as JPEG or TIFF")
 
 
 def sensor_size_px(picture: Image.Image) -> tuple[int, int]:
@@ -133,11 +168,16 @@ def _reduction(picture: Image.Image) -> int:
     return max(1, max(picture.size) // WORKING_SIDE_PX)
 
 
-def _reduce(picture: Image.Image) -> Image.Image:
+def _reduce(picture: Image.Image, mode: str) -> Image.Image:
+    """A strip at a time, so that no second copy of a large picture is made."""
     if (factor := _reduction(picture)) == 1:
-        return picture
-    size = max(1, round(picture.width / factor)), max(1, round(picture.height / factor))
-    return picture.resize(size, Image.Resampling.BOX)
+        return picture.convert(mode)
+    width, height = max(1, round(picture.width / factor)), max(1, round(picture.height / factor))
+    narrowed, rows = Image.new(mode, (width, picture.height)), max(1, _STRIP_PIXELS // picture.width)
+    for top in range(0, picture.height, rows):
+        strip = picture.crop((0, top, picture.width, min(top + rows, picture.height))).convert(mode)
+        narrowed.paste(strip.resize((width, strip.height), Image.Resampling.BOX), (0, top))
+    return narrowed.resize((width, height), Image.Resampling.BOX)
 
 
 def _stretch(values: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from .camera import UNMEASURED_TILT_SIGMA_DEG, Camera, Mount
 from .camera_files import read_camera_file
 from .frame import Frame, Hints, PositionPrior
 from .photo_hints import hints_from_tags
-from .picture import PICTURE_SUFFIXES
+from .picture import PICTURE_SUFFIXES, RAW_SUFFIXES, pages_of
 from .table import RANGES, TABLE_SUFFIXES, read_frames_table
 from .tags import PhotoTags, read_tags
 from .video import VIDEO_SUFFIXES, video_frames, video_of
@@ -103,7 +103,7 @@ def _stands_for(path: Path) -> Path:
 def _listed(path: Path, defaults: FrameDefaults) -> list[Frame]:
     suffix = path.suffix.lower()
     if path.is_dir():
-        return [Frame(str(picture), picture) for picture in _pictures_in(path)]
+        return [page for picture in _pictures_in(path) for page in _pages(Frame(str(picture), picture))]
     if suffix in _WORKBOOK_SUFFIXES:
         raise MapprepError(f"{path} is a workbook. Save the frames table as CSV UTF-8.")
     if suffix not in PICTURE_SUFFIXES and not path.exists():
@@ -112,7 +112,18 @@ def _listed(path: Path, defaults: FrameDefaults) -> list[Frame]:
         return [replace(frame, source=path) for frame in video_frames(path, defaults.video_fps)]
     if suffix in TABLE_SUFFIXES:
         return [replace(frame, source=path) for frame in read_frames_table(path)]
-    return [Frame(str(path), path)]
+    return _pages(Frame(str(path), path))
+
+
+def _pages(frame: Frame) -> list[Frame]:
+    """A frame for each picture in its file."""
+    try:
+        first, *others = pages_of(frame.path)
+    except UnreadableFrameError:
+        return [frame]
+    if not others:
+        return [replace(frame, page=first)]
+    return [replace(frame, name=f"{frame.name}#page={page + 1}", page=page) for page in (first, *others)]
 
 
 def _camera_beside(path: Path) -> Camera | None:
@@ -131,14 +142,17 @@ def _with_camera(frame: Frame, camera: Camera | None, is_stated: bool, mount: Mo
 
 
 def _pictures_in(folder: Path) -> list[Path]:
-    pictures = []
-    for path in sorted(folder.iterdir()):
-        if path.suffix.lower() not in PICTURE_SUFFIXES or path.name.startswith("."):
+    pictures, files = [], sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    for path in files:
+        if path.suffix.lower() not in PICTURE_SUFFIXES:
             continue
         if path.suffix.lower() in (".tif", ".tiff") and (tags := _tags(path)) and tags.is_geotiff:
             _log.warning("Skipping %s: it is a georeferenced map, not a camera frame.", path)
         else:
             pictures.append(path)
+    stems = {path.stem for path in pictures}
+    if raws := [path for path in files if path.suffix.lower() in RAW_SUFFIXES and path.stem not in stems]:
+        _log.warning("Skipping %d raw file(s), such as %s. Save them as JPEG or TIFF.", len(raws), raws[0])
     if not pictures:
         raise MapprepError(
             f"{folder} holds no pictures ({', '.join(sorted(PICTURE_SUFFIXES))}). "
@@ -154,20 +168,20 @@ def _exists(path: Path) -> bool:
         return False
 
 
-def _tags(path: Path) -> PhotoTags | None:
+def _tags(path: Path, page: int = 0) -> PhotoTags | None:
     try:
-        return read_tags(path)
+        return read_tags(path, page)
     except UnreadableFrameError:
         return None
 
 
 def _completed(frame: Frame, defaults: FrameDefaults) -> Frame:
+    table, photo, position, lens = frame.hints, Hints(), None, None
     if frame.in_video:
         table, photo, position = Hints(), frame.hints, frame.gnss_lat_lon_deg
-    elif tags := _tags(frame.path):
-        table, photo, position = frame.hints, hints_from_tags(tags), tags.gps_lat_lon_deg
-    else:
-        table, photo, position = frame.hints, Hints(), None
+    elif tags := _tags(frame.path, frame.page):
+        (photo, lens), position = hints_from_tags(tags), tags.gps_lat_lon_deg
+    lens = lens if table.hfov_deg is None else None
     prior = table.prior
     if prior is None and defaults.gps_prior_radius_m and position:
         prior = PositionPrior(*position, defaults.gps_prior_radius_m)
@@ -181,9 +195,13 @@ def _completed(frame: Frame, defaults: FrameDefaults) -> Frame:
         roll_deg=_first(table.roll_deg, photo.roll_deg),
         hfov_deg=_first(table.hfov_deg, photo.hfov_deg, defaults.hfov_deg),
         prior=prior,
-        tilt_sigma_deg=table.tilt_sigma_deg,
+        tilt_sigma_deg=_first(
+            table.tilt_sigma_deg, photo.tilt_sigma_deg if table.pitch_deg is None else None
+        ),
+        camera_aspect=photo.camera_aspect if lens else None,
+        is_calibrated=bool(lens),
     )
-    return replace(frame, hints=hints, gnss_lat_lon_deg=position)
+    return replace(frame, hints=hints, gnss_lat_lon_deg=position, lens=lens)
 
 
 def _first(*values: float | None) -> float | None:

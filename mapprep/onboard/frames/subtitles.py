@@ -3,14 +3,14 @@
 import bisect
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import MapprepError
 from .frame import Hints
+from .makers import on_gimbal
 from .optics import video_fov_deg
-from .photo_hints import dji_attitude
 from .tags import known_position
 
 MAX_SUBTITLE_BYTES = 200_000_000  # three hours with a cue for each of 60 frames a second
@@ -23,12 +23,10 @@ _PLAIN_HEIGHT = re.compile(rf"\bH ({_NUMBER})m")
 _TRIPLE = re.compile(
     rf"\b(GPS|RTK|[FG]\.PRY) ?\(({_NUMBER})[^,\d]{{0,2}}, ?({_NUMBER})[^,\d]{{0,2}}, ?({_NUMBER})(M?)"
 )
-_ANGLE_NAMES = {  # to their names in a photo's tags
-    "gb_yaw": "GimbalYawDegree",
-    "gb_pitch": "GimbalPitchDegree",
-    "gb_roll": "GimbalRollDegree",
-    "drone_yaw": "FlightYawDegree",
-}
+_ANGLE_GROUP = re.compile(  # as in [Drone: Yaw:-146.0, Pitch:-0.6, Roll:1.3]
+    rf"\b(drone|aircraft|flight|gimbal|camera) ?:((?:[ ,]{{0,3}}(?:yaw|pitch|roll) ?: ?{_NUMBER}){{1,3}})",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -40,8 +38,9 @@ class Telemetry:
 class Subtitles:
     """Looked up by time, never by cue number: aircraft drop cues, and some write one a second."""
 
-    def __init__(self, text: str) -> None:
-        cues = sorted(_cues(text), key=lambda cue: cue[0])
+    def __init__(self, cues: Iterable[tuple[float, str]]) -> None:
+        """Each is a time in seconds, and a text."""
+        cues = sorted(cues, key=lambda cue: cue[0])
         self._times_s, self._texts = [time_s for time_s, _ in cues], [body for _, body in cues]
 
     def __len__(self) -> int:
@@ -53,7 +52,7 @@ class Subtitles:
             raise MapprepError(f"{path} is larger than {MAX_SUBTITLE_BYTES // 10**6} MB. Split the video.")
         data = path.read_bytes()
         # Only its numbers are used, so a degree sign in another encoding does no harm.
-        subtitles = cls(data.decode(json.detect_encoding(data), errors="replace"))
+        subtitles = cls(cues_of(data.decode(json.detect_encoding(data), errors="replace")))
         if not subtitles:
             raise MapprepError(f"{path} holds no subtitles. Copy it again, or move it away from the video.")
         return subtitles
@@ -73,7 +72,7 @@ class Subtitles:
         return _between(cues[0], cues[1], near[0][0] / (near[0][0] + near[1][0]))
 
 
-def _cues(text: str) -> Iterator[tuple[float, str]]:
+def cues_of(text: str) -> Iterator[tuple[float, str]]:
     _, *parts = _CUE_START.split(text.replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " "))
     for first in range(0, len(parts), 5):
         hours, minutes, seconds, fraction, body = parts[first : first + 5]
@@ -91,12 +90,15 @@ def _telemetry(cue: str, width_px: int, height_px: int) -> Telemetry:
             values["drone_yaw"] = third
         else:  # longitude comes first, except on the models that end with an altitude in M
             values["latitude"], values["longitude"] = (first, second) if metres else (second, first)
+    for owner, listed in _ANGLE_GROUP.findall(cue):
+        prefix = "gb" if owner.lower() in ("gimbal", "camera") else "drone"
+        values |= {f"{prefix}_{axis.lower()}": float(number) for axis, number in _NAMED.findall(listed)}
     if plain_height := _PLAIN_HEIGHT.search(cue):
         values["h"] = float(plain_height[1])
     # `altitude` is left out: some models count it from the sea, and others from the take-off point.
     height_m = next((values[name] for name in ("rel_alt", "h", "barometer", "hb") if name in values), None)
     hints = replace(
-        dji_attitude({tag: values[name] for name, tag in _ANGLE_NAMES.items() if name in values}),
+        on_gimbal({name.title(): value for name, value in values.items()}, "Gb_{}", "Drone_Yaw"),
         height_above_takeoff_m=height_m,
         hfov_deg=_hfov_deg(written, width_px, height_px),
     )

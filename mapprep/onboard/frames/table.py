@@ -1,5 +1,6 @@
 """The frames table."""
 
+import re
 from pathlib import Path
 
 from ..errors import MapprepError
@@ -48,4 +49,6 @@ def _frame(row: Row, folder: Path) -> Frame:
         prior=None if lat_deg is None or lon_deg is None else PositionPrior(lat_deg, lon_deg, radius_m),
         tilt_sigma_deg=value["tilt_sigma_deg"],
     )
-    return Frame(row.file, folder / row.file, hints, value["time_s"])
+    named = re.fullmatch(r"(.*)#page=([1-9]\d{0,6})", row.file)
+    file, page = (named[1], int(named[2]) - 1) if named else (row.file, 0)
+    return Frame(row.file, folder / file, hints, value["time_s"], page=page)

@@ -12,7 +12,12 @@ from .picture import open_picture, sensor_size_px
 
 # Cameras write XMP that no XML parser accepts (the XT S repeats an attribute) and under varying prefixes, so
 # numbers are picked out by local name, from attributes and from elements.
-_XMP_NUMBER = re.compile(rb"""[\s:<](\w{1,40})(?:\s?=\s?["']|>)\s*([-+]?\d+(?:\.\d*)?)(?:/(\d+))?\s*["'<]""")
+_XMP_NUMBER = re.compile(
+    rb"""[\s<](?:([\w-]{1,40}):)?(\w{1,40})(?:\s?=\s?["']|>)\s*"""
+    rb"""([-+]?\d+(?:\.\d*)?(?:[eE][-+]?\d{1,3})?)(?:/(\d+))?\s*(?=["'<])"""
+)
+_XMP_FRAME = re.compile(rb"<[\w-]{1,40}:(\w{1,40}(?:NED|FLU))\b(.{0,1000}?)(?:/>|</[\w-]+:\1>)", re.DOTALL)
+_DEWARP_DATA = re.compile(rb"""DewarpData(?:\s?=\s?["']|>)[^;"'<]{0,40};([-+\d.,eE\s]{17,400})["'<]""")
 _GEOTIFF_KEYS_TAG = 34735
 
 
@@ -20,26 +25,36 @@ _GEOTIFF_KEYS_TAG = 34735
 class PhotoTags:
     width_px: int  # as decoded; EXIF may declare another size
     height_px: int
+    make: str
     model: str
     exif: Mapping[int, float]
-    xmp: Mapping[str, float]
+    xmp: Mapping[str, float]  # each as Name, and as prefix:Name or Structure:Name
+    dewarp_data: str  # DJI's lens calibration, without its date
     gps_lat_lon_deg: tuple[float, float] | None
     is_geotiff: bool
 
+    @property
+    def camera(self) -> str:
+        return f"{self.make} {self.model}".lower()
 
-def read_tags(path: Path) -> PhotoTags:
+
+def read_tags(path: Path, page: int = 0) -> PhotoTags:
     """Raises UnreadableFrameError."""
     with open_picture(path) as picture:
+        picture.seek(page)
         width_px, height_px = sensor_size_px(picture)
         exif = picture.getexif()
         entries = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
-        xmp = _xmp_numbers(picture.info.get("xmp"))
+        packet = packet if isinstance(packet := picture.info.get("xmp"), bytes) else b""
+        xmp, dewarp = _xmp_numbers(packet), _DEWARP_DATA.search(packet)
         return PhotoTags(
             width_px=width_px,
             height_px=height_px,
+            make=str(entries.get(ExifTags.Base.Make, "")).strip("\0 "),
             model=str(entries.get(ExifTags.Base.Model, "")).strip("\0 "),
             exif={tag: number for tag, value in entries.items() if (number := _number(value)) is not None},
             xmp=xmp,
+            dewarp_data=dewarp[1].decode() if dewarp else "",
             gps_lat_lon_deg=_position(exif.get_ifd(ExifTags.IFD.GPSInfo), xmp),
             is_geotiff=_GEOTIFF_KEYS_TAG in entries,
         )
@@ -53,10 +68,13 @@ def _number(value: object) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def _xmp_numbers(packet: object) -> dict[str, float]:
-    found = _XMP_NUMBER.findall(packet) if isinstance(packet, bytes) else []
-    numbers = {name.decode(): float(top) / (float(bottom or 1) or math.nan) for name, top, bottom in found}
-    return {name: number for name, number in numbers.items() if math.isfinite(number)}
+def _xmp_numbers(packet: bytes) -> dict[str, float]:
+    numbers = {}
+    for structure, part in [(b"", packet), *_XMP_FRAME.findall(packet)]:
+        for prefix, name, top, bottom in _XMP_NUMBER.findall(part):
+            if math.isfinite(number := float(top) / (float(bottom or 1) or math.nan)):
+                numbers[name.decode()] = numbers[f"{(structure or prefix).decode()}:{name.decode()}"] = number
+    return numbers
 
 
 def _position(gps: Mapping[int, object], xmp: Mapping[str, float]) -> tuple[float, float] | None:

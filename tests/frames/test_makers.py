@@ -1,0 +1,120 @@
+"""Each maker's tags, in pictures made here with the structure of the real ones."""
+
+import math
+
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+from pytest import approx
+
+from mapprep.onboard.frames import Hints, read_frames
+
+DJI_THERMAL = {"Make": "DJI", "FocalLengthIn35mmFilm": 40, "FocalLength": 9.1}
+DEWARP = 'd:DewarpFlag="{}" d:DewarpData=" 2018-09-07;3657.0,3657.0,-4.0,23.0,-0.2671,0.112,0.0,0.0,-0.0332"'
+SKYDIO = {
+    "VehicleOrientationNED": (1, -3, 2),
+    "CameraOrientationNED": (0, -59.7, 0.1),
+    "VehicleOrientationFLU": (1, 3, 95),
+    "CameraOrientationFLU": (0, 59.7, 96.4),
+}
+
+
+@pytest.fixture
+def frame_of(tmp_path):
+    def read(xmp="", size=(64, 48), **tags):
+        exif = Image.Exif()
+        exif.get_ifd(ExifTags.IFD.Exif).update({ExifTags.Base[tag]: value for tag, value in tags.items()})
+        packet = f"<rdf:Description {xmp} </rdf:Description>".encode()
+        Image.fromarray(np.zeros(size[::-1], np.uint8)).save(tmp_path / "a.jpg", exif=exif, xmp=packet)
+        return read_frames(tmp_path / "a.jpg")[0]
+
+    return read
+
+
+def elements(prefix, **numbers):
+    return "".join(f"<{prefix}:{name}>{value}</{prefix}:{name}>" for name, value in numbers.items())
+
+
+def angles(frame):
+    return frame.hints.heading_deg, frame.hints.pitch_deg
+
+
+@pytest.mark.parametrize(("model", "hfov_deg"), [("M30T", 45.8), ("ZH20N", 16.0), ("M9T", None)])
+def test_a_thermal_zoom_counts_only_where_it_is_known_to(frame_of, model, hfov_deg):
+    frame = frame_of(size=(640, 512), Model=model, DigitalZoomRatio=3.01, **DJI_THERMAL)
+    assert frame.hints.hfov_deg == approx(hfov_deg, abs=0.1)
+
+
+@pytest.mark.parametrize(("make", "hfov_deg"), [("FLIR", 45.4), ("Other", None)])
+def test_flir_gives_its_sensors_width_as_a_resolution(frame_of, make, hfov_deg):
+    tags = {"FocalLength": 13.0, "FocalPlaneXResolution": 10.88, "FocalPlaneResolutionUnit": 4}
+    assert frame_of(size=(640, 512), Make=make, **tags).hints.hfov_deg == approx(hfov_deg, abs=0.1)
+
+
+def test_a_cut_from_a_fisheye_gives_only_its_heading(frame_of):
+    xmp = elements("Camera", Yaw=19, Pitch=2.05, Roll=0)
+    assert frame_of(xmp, Make="PARROT", Model="Disco", FocalLengthIn35mmFilm=16).hints == Hints(
+        heading_deg=19
+    )
+    assert frame_of(FocalLengthIn35mmFilm=6).hints == Hints()
+
+
+def test_micasense_writes_radians(frame_of):
+    frame = frame_of(elements("DLS", Yaw=math.radians(-105), Pitch=math.radians(2.4), Roll="-2.6e-05"))
+    assert angles(frame) == approx((255, -87.6), abs=0.01)
+
+
+def test_parrots_gimbal(frame_of):
+    numbers = {"DroneYawDegree": -65, "CameraRollDegree": 0, "CameraPitchDegree": -75, "CameraYawDegree": -11}
+    frame = frame_of(elements("drone-parrot", **numbers) + elements("Camera", Yaw=-11, Pitch=15, Roll=0))
+    assert (*angles(frame), *frame.hints.other_headings_deg) == approx((349, -75, 295))
+
+
+def test_teals_camera_turns_with_its_platform(frame_of):
+    camera = {
+        "CameraYaw": "0/100",
+        "CameraPitch": "-7500/100",
+        "CameraRoll": 0,
+        "CameraHorizontalFOV": "63/2",
+    }
+    frame = frame_of(elements("exif", PlatformYaw=319, PlatformPitch=-3, PlatformRoll=0, **camera))
+    assert (*angles(frame), frame.hints.hfov_deg) == approx((319, -78, 31.5))
+    assert frame.hints.tilt_sigma_deg > 3
+
+
+@pytest.mark.parametrize("as_attributes", [True, False])
+def test_skydio_has_four_sets_of_angles(frame_of, as_attributes):
+    def structure(name, roll, pitch, yaw):
+        if as_attributes:
+            return f'<s:{name} s:Roll="{roll}" s:Pitch="{pitch}" s:Yaw="{yaw}"/>'
+        return (
+            f'<s:{name} rdf:parseType="Resource">{elements("s", Roll=roll, Pitch=pitch, Yaw=yaw)}</s:{name}>'
+        )
+
+    written = [structure(name, *values) for name, values in SKYDIO.items()]
+    assert angles(frame_of("".join(written), Make="Skydio")) == approx((0.1, -59.7))
+    assert frame_of(written[-1], Make="Skydio").hints == Hints()
+
+
+def test_an_unknown_makers_tilt_is_wide_or_unknown(frame_of):
+    tilted, down = (elements("Camera", Yaw=77, Pitch=pitch, Roll=0) for pitch in (10, -90))
+    assert frame_of(tilted, Make="FLIR").hints.tilt_sigma_deg is None
+    assert frame_of(tilted, Make="Acme").hints.tilt_sigma_deg == 6
+    assert frame_of(down, Make="Acme").hints == Hints(heading_deg=77)
+
+
+@pytest.mark.parametrize(
+    ("declared_px", "xmp", "has_lens"),
+    [
+        (5472, DEWARP.format(0), True),
+        (5472, DEWARP.format(1), False),
+        (912, DEWARP.format(0), False),
+        (912, DEWARP.format(0) + ' d:CalibratedOpticalCenterX="2736"', True),
+    ],
+)
+def test_djis_lens_calibration_is_used_in_the_originals_pixels(frame_of, declared_px, xmp, has_lens):
+    size = {"ExifImageWidth": declared_px, "ExifImageHeight": declared_px * 2 // 3}
+    frame = frame_of(xmp, (912, 608), FocalLengthIn35mmFilm=24, **size)
+    assert frame.hints.is_calibrated == bool(frame.lens) == has_lens
+    if has_lens:
+        assert (frame.lens.width_px, frame.lens.cx, frame.lens.cy) == (5472, 2731.5, 1846.5)
