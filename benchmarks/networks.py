@@ -14,9 +14,10 @@ import cv2
 import numpy as np
 import torch
 
-from mapprep.build.inference import Engine, Forward, resolve_device
+from mapprep.build.inference import Engine, Forward
 from mapprep.build.networks import crop_px_on
 from mapprep.models.dense import DenseMatcher
+from mapprep.models.device import resolve_device
 from mapprep.models.envnet import EnvNetLite
 from mapprep.models.export import export_dense, export_envnet
 from mapprep.models.layers import Network

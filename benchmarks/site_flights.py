@@ -44,7 +44,7 @@ def predicted(stored: StoredMap, folder: Path, width_m: float, options: FlightOp
         points_m = plane.from_lon_lat(np.array([row[1:] for row in rows if row[0] == name], float))
         height_m = width_m / 2 / math.tan(math.radians(CAMERA.hfov_deg / 2))
         route = Route((np.insert(points_m, 2, height_m, axis=1),), None, ())
-        conditions = settle(options, route, None)
+        conditions = settle(options, route, stored)
         stations = route.stations(stored, width_m, conditions.max_gap_m)
         trials = Simulator(stored, conditions, Scenery(conditions.sight)).fly(stations, options.cold)
         shares.append(float(np.mean([trial.is_fixed for trial in trials])))

@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 
 from mapprep.area.drawings import read_kml
 from mapprep.area.gis import SHAPEFILE_MAGIC, read_gis
-from mapprep.area.markup import parse_xml
 from mapprep.area.plan import AreaError, Plan, refuse_if_large
 from mapprep.area.wpml import is_wpml, read_wpml
+from mapprep.sources.markup import parse_xml
 from mapprep.sources.text import decode_text
 
 ZIP_MAGIC = b"PK"

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import shapely
@@ -35,6 +36,7 @@ class AreaOptions:
     hfov_deg: float = DEFAULT_HFOV_DEG
     height_m: float | None = None  # above the ground; None takes the plan's greatest, or DEFAULT_HEIGHT_M
     margin_m: float | None = None  # None is DEFAULT_MARGIN_M around a flight, and nothing around polygons
+    route_only: bool = False  # leave out the ground between the route and its start
 
     def __post_init__(self) -> None:
         for meaning, value, low, high in (
@@ -60,8 +62,9 @@ class Area:
 
     @property
     def lowest_height_m(self) -> float | None:
-        """Take-off and landing aside."""
-        return min((float(heights_m.min()) for heights_m in self.route_heights_m), default=self.height_m)
+        """Take-off and landing aside. Zero where a leg is below the take-off point."""
+        lowest_m = (max(0.0, float(heights_m.min())) for heights_m in self.route_heights_m)
+        return min(lowest_m, default=self.height_m)
 
     @property
     def area_km2(self) -> float:
@@ -108,6 +111,13 @@ def cover(plan: Plan, options: AreaOptions) -> Area:
         for airspace, radius_m in zip(flown, radii_m, strict=True)
         for piece in _widened(plane.to_metres(airspace.shape), radius_m)
     ]
+    if paths and reach_m and not options.route_only:
+        home_m = shapely.get_coordinates(plane.to_metres(paths[0]))[0]
+        widened += [
+            fan.buffer(reach_m)
+            for path in paths
+            for fan in _ways_home(plane.to_metres(path), home_m, reach_m)
+        ]
     if options.margin_m:
         edges = (plane.to_metres(shapely.segmentize(part, 0.01)) for part in parts)
         widened += [edge.buffer(options.margin_m) for edge in edges]
@@ -125,16 +135,25 @@ def cover(plan: Plan, options: AreaOptions) -> Area:
         reach_m,
         (*plan.notes, *notes),
         tuple(
-            _heights_along(line, path, is_planned, height_m or 0)
+            _heights_along(line, path, plan.is_above_takeoff, is_planned, height_m or 0)
             for line, path in zip(lines, plan.paths, strict=True)
         ),
         plan.is_above_takeoff and is_planned,
     )
 
 
-def _heights_along(line: BaseGeometry, path: np.ndarray, is_planned: bool, usual_m: float) -> np.ndarray:
+def _ways_home(path_m: BaseGeometry, home_m: np.ndarray, reach_m: float) -> Iterator[BaseGeometry]:
+    """The ground that a straight return crosses, from each leg."""
+    corners_m = shapely.get_coordinates(path_m.simplify(reach_m * _SLACK, preserve_topology=False))
+    for start_m, end_m in pairwise(corners_m):
+        yield shapely.MultiPoint([home_m, start_m, end_m]).convex_hull
+
+
+def _heights_along(
+    line: BaseGeometry, path: np.ndarray, is_above_takeoff: bool, is_planned: bool, usual_m: float
+) -> np.ndarray:
     """At the vertices of a path's line. Take-off and landing take the height of the nearest waypoint."""
-    vertices, known = shapely.get_coordinates(line), path[:, 2] > 0
+    vertices, known = shapely.get_coordinates(line), (abs(path[:, 2]) if is_above_takeoff else path[:, 2]) > 0
     if not (is_planned and known.any()):
         return np.full(len(vertices), usual_m)
     along_line_m, along_path_m = (
@@ -177,6 +196,10 @@ def _flight_height_m(plan: Plan, options: AreaOptions) -> tuple[float, list[str]
     if options.height_m is not None:
         return options.height_m, []
     planned_m = max((height_m for height_m in plan.heights_m if height_m > 0), default=None)
+    descends = plan.is_above_takeoff and any(height_m < 0 for height_m in plan.heights_m)
+    if descends and (planned_m or 0) < DEFAULT_HEIGHT_M:
+        note = f"It flies below its take-off point, so {DEFAULT_HEIGHT_M:g} m above the ground is assumed."
+        return DEFAULT_HEIGHT_M, [note]
     if planned_m is None:
         return DEFAULT_HEIGHT_M, [f"No flight height is given, so {DEFAULT_HEIGHT_M:g} m is assumed."]
     if planned_m > MAX_HEIGHT_M:

@@ -18,6 +18,7 @@ _RETURN_HOME = 20
 _ORBIT = 34
 _JUMP = 177
 _SET_HOME = 179
+_TAG, _JUMP_TO_TAG = 600, 601
 _LOITERS = frozenset({17, 18, 19})  # without end, for some turns, for a time
 _TAKE_OFF_OR_LAND = frozenset({21, 22, 84, 85})  # the last two are a VTOL's
 _OTHER_WAYPOINTS = frozenset({36, 82, 94})  # arc, spline, payload place
@@ -61,13 +62,13 @@ def plan_of_mission(items: Sequence[MissionItem], home: MissionItem | None) -> P
     for item in items:
         if item.command == _RETURN_HOME and stops:
             stops.append(stops[0][:2])
-        elif item.command == _JUMP and stops and (target := _jump_target(items, item)):
+        elif item.command in (_JUMP, _JUMP_TO_TAG) and stops and (target := _jump_target(items, item)):
             jumps.append([stops[-1], _stop(target, home)])
         elif item.command in _FLOWN_TO:
             plan.heights_m.append(_height_m(item, home))
             if item.position:
                 stops.append(_stop(item, home))
-                plan.is_above_takeoff |= stops[-1][2] > 0 and item.frame not in _TERRAIN_FRAMES
+                plan.is_above_takeoff |= abs(stops[-1][2]) > 0 and item.frame not in _TERRAIN_FRAMES
         if item.position and item.command in _RADIUS_PARAMETER:
             radius_m = abs(item.parameters[_RADIUS_PARAMETER[item.command]])
             plan.airspace.append(Airspace(shapely.Point(item.position), radius_m))
@@ -103,7 +104,8 @@ def _height_m(item: MissionItem, home: MissionItem | None) -> float:
 
 
 def _jump_target(items: Sequence[MissionItem], jump: MissionItem) -> MissionItem | None:
-    numbers = [item.number for item in items]
+    tags = [item.parameters[0] if item.command == _TAG else None for item in items]
+    numbers = tags if jump.command == _JUMP_TO_TAG else [item.number for item in items]
     if jump.parameters[0] not in numbers:
         return None
     onward = items[numbers.index(int(jump.parameters[0])) :]

@@ -10,6 +10,8 @@ from mapprep.area import mavlink
 from mapprep.area.mavlink import MissionItem
 from mapprep.area.plan import Airspace, AreaError, Plan, polygon_of
 
+_ABSOLUTE = 2  # of QGroundControl's altitude modes
+
 Coordinate = Annotated[list[float], Field(min_length=2, max_length=3)]
 
 
@@ -19,6 +21,12 @@ class _Model(BaseModel):
 
 class _Camera(_Model):
     distance_to_surface_m: float = Field(0, alias="DistanceToSurface")
+    distance_mode: int | None = Field(None, alias="DistanceMode")
+    is_relative: bool = Field(True, alias="DistanceToSurfaceRelative")  # in files with no mode
+
+    @property
+    def is_above_sea(self) -> bool:
+        return self.distance_mode == _ABSOLUTE or (self.distance_mode is None and not self.is_relative)
 
 
 class _Transects(_Model):
@@ -103,7 +111,7 @@ def read_qgroundcontrol(document: object) -> Plan:
     items += [_at(point, mavlink.RALLY_POINT) for point in rally_points]
     plan = mavlink.plan_of_mission([*items, *_fence_items(file.geo_fence, home)], home)
     for item in file.mission.items:
-        _add_pattern(plan, item)
+        _add_pattern(plan, item, home)
     return plan
 
 
@@ -129,12 +137,14 @@ def _expanded(item: _Item) -> list[MissionItem]:
     return [_at(point) for point in (*item.polygon, *item.polygon[:1], *item.polyline)]
 
 
-def _add_pattern(plan: Plan, item: _Item) -> None:
+def _add_pattern(plan: Plan, item: _Item, home: MissionItem) -> None:
     """The ground of a survey, corridor or structure scan, which its listed points may not enclose."""
     if item.command is not None:
         return
     if item.transects:
-        plan.heights_m.append(item.transects.camera.distance_to_surface_m)
+        camera = item.transects.camera
+        if home.position or not camera.is_above_sea:
+            plan.heights_m.append(camera.distance_to_surface_m - camera.is_above_sea * home.altitude_m)
     plan.heights_m += [item.structure_height_m, item.entrance_altitude_m]
     if item.polygon:
         stand_off_m = item.camera.distance_to_surface_m if item.camera else 0  # a structure is circled

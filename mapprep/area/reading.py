@@ -7,19 +7,20 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from mapprep.area import archive, gis, waypoints
+from mapprep.area import archive, gis, litchi, waypoints
 from mapprep.area.coverage import Area, AreaOptions, cover
 from mapprep.area.drawings import read_geojson, read_gpx, read_kml
-from mapprep.area.markup import parse_xml
 from mapprep.area.plan import AreaError, Plan, refuse_if_large
 from mapprep.area.qgroundcontrol import read_qgroundcontrol
 from mapprep.area.wpml import is_wpml, read_wpml
 from mapprep.onboard.errors import UsageError
+from mapprep.onboard.frames.csv_table import TableError
+from mapprep.sources.markup import MarkupError, parse_xml
 from mapprep.sources.text import decode_text
 
 _FORMATS = (
     "Give W,S,E,N in degrees, or a GeoJSON, KML, KMZ, GPX, Shapefile, GeoPackage, QGroundControl .plan, "
-    "Mission Planner .waypoints or DJI WPML file."
+    "Mission Planner .waypoints or .poly, Litchi CSV or DJI WPML file."
 )
 _LOOKS_LIKE_BOX = re.compile(r"[-+\N{MINUS SIGN}\d\s.,;()\[\]]*\d[\s)\]]*")
 
@@ -34,7 +35,7 @@ def read_area(spec: str | Path, options: AreaOptions | None = None) -> Area:
         is_box = is_box and not Path(spec).is_file()
         with np.errstate(invalid="ignore"):  # coordinates that are not numbers are refused, with a message
             return cover(_box(str(spec)) if is_box else _read_file(Path(spec)), options or AreaOptions())
-    except AreaError as error:
+    except (AreaError, MarkupError, TableError) as error:
         if is_box:
             raise UsageError(f"The box {spec}: {error}") from None
         raise AreaError(f"{spec}: {error}") from error
@@ -78,6 +79,10 @@ def _read_file(path: Path) -> Plan:
         return _read_xml(text)
     if waypoints.HEADER.search(text[:1000]):
         return waypoints.read_waypoints(text)
+    if path.suffix.lower() == ".poly" or waypoints.POLYGON_HEADER.match(text):
+        return waypoints.read_polygon(text)
+    if table := litchi.litchi_table(text):
+        return litchi.read_litchi(table)
     raise AreaError(f"{'it is in no known format' if start else 'it is empty'}. {_FORMATS}")
 
 

@@ -1,20 +1,27 @@
-"""The plain-text missions and fences of Mission Planner and MAVProxy (`QGC WPL 110`)."""
+"""The plain-text missions, fences (`QGC WPL 110`) and polygons of Mission Planner and MAVProxy."""
 
-import math
 import re
 
 from mapprep.area.mavlink import SEA_LEVEL_FRAME, WAYPOINT, MissionItem, plan_of_mission
-from mapprep.area.plan import AreaError, Plan
+from mapprep.area.plan import AreaError, Plan, polygon_of
+from mapprep.onboard.frames.csv_table import ANY, Range, Table, is_comment
 
 HEADER = re.compile(r"^\W*QGC\W+WPL\W+1[12]0\b.*$", re.IGNORECASE | re.MULTILINE)
-_COLUMNS = 12
+POLYGON_HEADER = re.compile(r"\W*#saved by (Mission|APM) ?Planner", re.IGNORECASE)
+
+_POSITION = {"latitude": (-90.0, 90.0), "longitude": (-180.0, 180.0)}
+_ITEM = dict.fromkeys(("index", "current", "frame", "command", *(f"parameter {n}" for n in "1234")), ANY)
+_ITEM |= {"latitude": ANY, "longitude": ANY, "altitude": (-1e4, 1e5), "continue": ANY}
+
+
+def read_polygon(text: str) -> Plan:
+    return Plan(ground=[polygon_of([(lon_deg, lat_deg) for lat_deg, lon_deg in _rows(text, _POSITION)])])
 
 
 def read_waypoints(text: str) -> Plan:
     items = [
-        _item(line, number)
-        for number, line in enumerate(text.splitlines(), start=1)
-        if line.strip(' \t,;"') and not line.lstrip(' \t"').startswith("#") and not HEADER.match(line)
+        MissionItem(int(command), int(frame), lat_deg, lon_deg, altitude_m, tuple(parameters), int(number))
+        for number, _, frame, command, *parameters, lat_deg, lon_deg, altitude_m, _ in _rows(text, _ITEM)
     ]
     # Mission Planner's first row is home, above sea level; other programs start with a real item.
     if len(items) > 1 and (items[0].number, items[0].command, items[0].frame) == (
@@ -26,21 +33,21 @@ def read_waypoints(text: str) -> Plan:
     return plan_of_mission(items, home=None)
 
 
-def _item(line: str, line_number: int) -> MissionItem:
-    cells = re.findall(r'[^\s;"]+', line)
-    if len(cells) != _COLUMNS or cells[0].endswith(","):  # commas part the columns, or else mark decimals
-        cells = re.findall(r'[^\s;",]+', line)
-    try:
-        values = [float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")) for cell in cells]
-        values = [0.0 if math.isnan(value) else value for value in values]  # NaN means "leave as it is"
-        number, _, frame, command, *parameters, lat_deg, lon_deg, altitude_m, _ = values
-        if len(values) == _COLUMNS and all(map(math.isfinite, values)):
-            return MissionItem(
-                int(command), int(frame), lat_deg, lon_deg, altitude_m, tuple(parameters), int(number)
+def _rows(text: str, ranges: dict[str, Range]) -> list[list[float]]:
+    """The lines have no header. NaN means "leave as it is", and is read as zero."""
+    table = Table("", list(ranges), {}, "\t")
+    for number, line in enumerate(text.splitlines(), start=1):
+        if not line.strip(' \t,;"') or is_comment(line) or HEADER.match(line):
+            continue
+        cells = re.findall(r'[^\s;"]+', line)
+        if len(cells) != len(ranges) or cells[0].endswith(
+            ","
+        ):  # commas part the columns, or else mark decimals
+            cells = re.findall(r'[^\s;",]+', line)
+        if len(cells) != len(ranges) or any(cell.startswith("#") for cell in cells):
+            raise AreaError(
+                f"line {number} is not {len(ranges)} numbers ({', '.join(ranges)}). "
+                "Correct it, or save the file again."
             )
-    except ValueError:
-        pass
-    raise AreaError(
-        f"line {line_number} is not {_COLUMNS} numbers (index, current, frame, command, four parameters, "
-        "latitude, longitude, altitude, continue). Correct it, or save the mission again."
-    )
+        table.lines[number] = cells
+    return [[value or 0.0 for value in row.numbers.values()] for row in table.rows(ranges)]

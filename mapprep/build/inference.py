@@ -10,19 +10,12 @@ import torch
 from torch import Tensor
 
 from mapprep.build.blocks import aligned
-from mapprep.build.recipe import DeviceName
 from mapprep.onboard.errors import MapprepError
 from mapprep.onboard.store.grid import Window
 
 Forward = Callable[[Tensor], Tensor]
 
 CUDA_BATCH = 16
-
-
-def resolve_device(name: DeviceName) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise MapprepError("torch finds no CUDA device. Install its CUDA build, or use --device cpu.")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
 class Engine:

@@ -98,7 +98,9 @@ def prepare(request: Request, grown: StoredMap | None = None) -> Job:
     if grown and grown.metadata.package:  # the layers and levels that it left behind would be stored as empty
         raise MapprepError(f"{grown.files.path} is a mission package. Grow its region, and package that.")
     if request.area is None and request.area_options != AreaOptions():
-        raise UsageError("--height, --hfov and --margin widen an area or a route. Give one with --area.")
+        raise UsageError(
+            "--height, --hfov, --margin and --route-only shape an area or a route. Give one with --area."
+        )
     recipe_name, recipe = _recipe(request, grown)
     gsd_m = _kept_gsd_m(request, grown) if grown else request.gsd_m
     options = replace(request.source_options, gsd_m=FINEST_DEFAULT_GSD_M if gsd_m is None else gsd_m)

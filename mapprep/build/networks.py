@@ -12,10 +12,11 @@ import torch
 
 from mapprep.build.blocks import ALIGNMENT_PX
 from mapprep.build.choice import Weights
-from mapprep.build.inference import Engine, resolve_device
+from mapprep.build.inference import Engine
 from mapprep.build.patches import Patch
 from mapprep.build.recipe import DeviceName
 from mapprep.models.dense import COARSE_CELL_PX, DenseMatcher
+from mapprep.models.device import resolve_device
 from mapprep.models.envnet import EnvNetLite
 from mapprep.models.export import export_dense, export_envnet
 from mapprep.models.layers import Network

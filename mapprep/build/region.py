@@ -1,9 +1,10 @@
 """`build_region`: from imagery to a finished region."""
 
 import os
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mapprep.area import AreaOptions
@@ -87,6 +88,8 @@ def build_region(
 
 def build(request: Request, out: Location, manner: Manner, on_progress: OnProgress) -> BuiltRegion:
     may_replace, resumed, kept = manner.overwrite or manner.grow, 0, 0
+    if manner.overwrite:
+        request = replace(request, source_options=replace(request.source_options, renew_before_s=time.time()))
     with open_workspace(out) as workspace, ExitStack() as held:
         # A build that was stopped while it moved its region into place has only that left to do.
         published_key = workspace.finish_publishing()

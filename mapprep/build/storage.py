@@ -45,7 +45,7 @@ class FolderStorage(Folder):
 
     def write(self, name: str, content: bytes) -> None:
         try:
-            with draft_of(self.root / name) as draft:
+            with draft_of(self.root / name, clears_old=False) as draft:
                 draft.write_bytes(content)
         except OSError as error:
             raise MapprepError(

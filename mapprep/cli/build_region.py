@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from mapprep.cli.maps import RouteOnlyOption
 from mapprep.onboard.cli.display import progress_bars, show, show_rows
 from mapprep.onboard.errors import UsageError
 
@@ -62,6 +63,7 @@ def build_region(
         float | None, _area_option("DEGREES", "The camera's field of view; 80 by default.")
     ] = None,
     margin: Annotated[float | None, _area_option("METRES", "By default 100 around a route, else 0.")] = None,
+    route_only: RouteOnlyOption = False,
     date: Annotated[str | None, _source_option("WHEN", "2021, 2021-06 or 2019/2021.")] = None,
     layer: Annotated[str | None, _source_option("NAME", "The layer, collection or table to read.")] = None,
     crs: Annotated[
@@ -90,7 +92,7 @@ def build_region(
     from mapprep.onboard.store.reader import open_map
     from mapprep.sources import SourceOptions
 
-    area_options = AreaOptions(AreaOptions.hfov_deg if hfov is None else hfov, height, margin)
+    area_options = AreaOptions(AreaOptions.hfov_deg if hfov is None else hfov, height, margin, route_only)
     source_options = SourceOptions(
         crs=crs,
         control_points=control_points,

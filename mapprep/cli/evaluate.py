@@ -11,6 +11,7 @@ from mapprep.cli.verify import ReportOption
 from mapprep.mission import outputs
 from mapprep.onboard.cli import options
 from mapprep.onboard.cli.display import progress_bars, show, show_rows
+from mapprep.onboard.drafts import write_whole
 from mapprep.onboard.errors import MapprepError
 
 
@@ -71,9 +72,9 @@ def evaluate(
             smoothed=smoothed,
         )
         if report:
-            outputs.write_output(report, evaluation_page(result, on_progress))
+            write_whole(report, evaluation_page(result, on_progress))
     if save_calibration and result.constants:
-        outputs.write_output(save_calibration, result.constants.calibration.to_bytes())
+        write_whole(save_calibration, result.constants.calibration.to_bytes())
 
     if as_json:
         typer.echo(json.dumps(account.as_json(result), indent=2))

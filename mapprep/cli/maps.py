@@ -11,6 +11,9 @@ from mapprep.onboard.cli.display import progress_bars, show, show_rows
 from mapprep.onboard.cli.options import MapArgument
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+RouteOnlyOption = Annotated[
+    bool, typer.Option("--route-only", help="Leave out the ground that a return home from mid-route crosses.")
+]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")]
 
 

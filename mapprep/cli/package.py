@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import mapprep
+from mapprep.cli.maps import RouteOnlyOption
 from mapprep.onboard.cli.display import progress_bars, show, show_rows
 from mapprep.onboard.cli.options import calibration_of
 from mapprep.onboard.errors import UsageError
@@ -40,6 +41,7 @@ def package(
     margin: Annotated[
         float | None, typer.Option(metavar="METRES", help="Beside the camera's footprint; 100 by default.")
     ] = None,
+    route_only: RouteOnlyOption = False,
     keep: Annotated[
         list[str] | None,
         typer.Option(
@@ -67,6 +69,7 @@ def package(
             calibration=calibration_of(calibration),
             height_m=height,
             margin_m=margin,
+            route_only=route_only,
             keep=[layer.strip() for layers in keep or () for layer in layers.split(",")],
             overwrite=overwrite,
             on_progress=on_progress,

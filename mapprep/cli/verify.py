@@ -13,6 +13,7 @@ from mapprep.cli.maps import JsonOption
 from mapprep.mission import outputs
 from mapprep.onboard.cli import options
 from mapprep.onboard.cli.display import progress_bars, show, show_problems, show_rows
+from mapprep.onboard.drafts import write_whole
 from mapprep.onboard.errors import UsageError
 
 if TYPE_CHECKING:
@@ -88,9 +89,9 @@ def verify(
     # Written for a damaged map too, so that no earlier "pass" is left standing.
     if report:
         page = pages.verification_page(result) if result else pages.damage_page(map_path.name, integrity)
-        outputs.write_output(report, page)
+        write_whole(report, page)
     if geojson:
-        outputs.write_output(geojson, json.dumps(as_geojson(result)).encode())
+        write_whole(geojson, json.dumps(as_geojson(result)).encode())
     _finish(map_path, integrity, result, as_json, report, geojson)
 
 

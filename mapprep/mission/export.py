@@ -1,6 +1,7 @@
 """One layer of a map as a GeoTIFF, for QGIS and anything else built on a GDAL that cannot read the Zarr."""
 
 import os
+import zlib
 from pathlib import Path
 from typing import Literal
 
@@ -8,11 +9,13 @@ import numpy as np
 import rasterio
 from affine import Affine
 from rasterio.enums import ColorInterp
+from rasterio.errors import RasterioError
 from rasterio.io import DatasetWriter
+from rasterio.windows import Window as RasterWindow
 
 from mapprep.mission.target import check_target
 from mapprep.onboard.drafts import draft_of
-from mapprep.onboard.errors import UsageError
+from mapprep.onboard.errors import MapprepError, UsageError
 from mapprep.onboard.store.grid import TILE_HEIGHT_PX, TILE_WIDTH_PX, Grid, Window
 from mapprep.onboard.store.integrity import OnProgress, ignore_progress
 from mapprep.onboard.store.layout import LevelLayout, TiledArray, terrain_array, tiles_of_shard
@@ -38,11 +41,19 @@ def export(
         array, mask = _choose(stored.metadata, layer, level)
         reader = TileReader(stored.files)
         shards = (mask or array).shards_among(stored.files.manifest.files)
-        with _create(draft, array, stored.metadata) as tiff:
-            for done, shard in enumerate(shards, 1):
-                for tile in tiles_of_shard(shard):
-                    _write_tile(tiff, reader, array, mask, tile)
-                on_progress("Exporting", done, len(shards))
+        checksums: dict[RasterWindow, int] = {}
+        try:
+            with _create(draft, array, stored.metadata) as tiff:
+                for done, shard in enumerate(shards, 1):
+                    for tile in tiles_of_shard(shard):
+                        checksums |= _write_tile(tiff, reader, array, mask, tile)
+                    on_progress("Exporting", done, len(shards))
+            with rasterio.open(draft) as tiff:  # GDAL does not report what it fails to write on closing
+                is_whole = all(zlib.crc32(tiff.read(window=one)) == crc for one, crc in checksums.items())
+        except RasterioError:
+            is_whole = False
+        if not is_whole:
+            raise MapprepError(f"{out} could not be written whole. Nothing was replaced. Is the disk full?")
     assert array.grid
     return array.grid
 
@@ -116,14 +127,17 @@ def _credits(metadata: MapMetadata, array: TiledArray) -> str:
 
 def _write_tile(
     tiff: DatasetWriter, reader: TileReader, array: TiledArray, mask: TiledArray | None, tile: tuple[int, int]
-) -> None:
+) -> dict[RasterWindow, int]:
+    """The checksum of what was written, by its place."""
     window = array.tile_window(tile)
     present, inside = reader.tile(mask or array, tile), window.intersection(Window(0, 0, *array.extent))
     if present is None or inside is None:
-        return
+        return {}
     bands = reader.window(array, window).reshape(-1, *window.shape)
     if mask:
         scale = array.tile[0] // mask.tile[0]
         bands = np.concatenate([bands, [(present * 255).repeat(scale, axis=0).repeat(scale, axis=1)]])
-    target = rasterio.windows.Window(inside.col, inside.row, inside.width, inside.height)
-    tiff.write(bands[:, *inside.slices_in(window)], window=target)
+    target = RasterWindow(inside.col, inside.row, inside.width, inside.height)
+    values = np.ascontiguousarray(bands[:, *inside.slices_in(window)], array.dtype)
+    tiff.write(values, window=target)
+    return {target: zlib.crc32(values.data)}

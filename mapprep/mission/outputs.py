@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from mapprep.onboard.drafts import check_writable, draft_of
+from mapprep.onboard.drafts import check_writable
 from mapprep.onboard.errors import UsageError
 
 # What each kind of file has near its start.
@@ -30,11 +30,6 @@ def check_outputs(map_path: Path, outputs: Mapping[bytes, Path | None]) -> None:
                 f"{path} exists, and this command did not write it. Choose another path, or remove it."
             )
         check_writable(path)
-
-
-def write_output(path: Path, content: bytes) -> None:
-    with draft_of(path.resolve()) as draft:
-        draft.write_bytes(content)
 
 
 def _is_empty_or_marked(path: Path, mark: bytes) -> bool:

@@ -51,6 +51,7 @@ def package(
     calibration: Calibration | None = None,
     height_m: float | None = None,
     margin_m: float | None = None,
+    route_only: bool = False,
     keep: Collection[str] = (),
     overwrite: bool = False,
     on_progress: OnProgress = ignore_progress,
@@ -61,7 +62,7 @@ def package(
         raise UsageError(f"There is no layer {min(unknown)!r} to keep. Choose from {', '.join(OPTIONAL)}.")
     if route is None and (height_m, margin_m) != (None, None):
         raise UsageError("--height and --margin widen a route. Give one with --route.")
-    options = AreaOptions(camera.hfov_deg if camera else AreaOptions.hfov_deg, height_m, margin_m)
+    options = AreaOptions(camera.hfov_deg if camera else AreaOptions.hfov_deg, height_m, margin_m, route_only)
     check_target(region, out, overwrite or _is_package(out))
     with open_map(region) as stored, draft_of(out) as draft:
         if stored.metadata.package:

@@ -1,5 +1,6 @@
 """One raster file as a layer of heights in metres."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,11 +12,13 @@ from mapprep.sources.bands import choose_bands
 from mapprep.sources.errors import SourceError
 from mapprep.sources.georeferencing import Located
 from mapprep.sources.layer import digest_of
+from mapprep.sources.mosaic import some_of
 from mapprep.sources.raster import FileLayer, thumbnail_shape
 
 UNKNOWN_DATUM = "unknown"
 LOWEST_M, HIGHEST_M = -600.0, 9000.0
 """Anything beyond is an undeclared nodata value, such as -9999."""
+_HEIGHT_ENDINGS = "dem", "dsm", "dtm"
 _UNITS_M = {"m": 1.0, "metre": 1.0, "meter": 1.0, "metres": 1.0, "meters": 1.0, "cm": 0.01, "mm": 0.001}
 _UNITS_M |= {"ft": 0.3048, "foot": 0.3048, "feet": 0.3048}
 _UNITS_M |= dict.fromkeys(("us survey foot", "us-ft", "ftus", "foot_us"), 1200 / 3937)
@@ -35,6 +38,22 @@ class ElevationLayer(FileLayer):
         values, valid = super().read_window(dataset, window)
         metres = np.where(valid[..., None], values, 0) * self.scale_m + self.offset_m
         return metres, valid & (metres[..., 0] >= LOWEST_M) & (metres[..., 0] <= HIGHEST_M)
+
+
+def only_heights(rasters: list[Located]) -> list[Located]:
+    """Downloads have quality layers and pictures beside their heights: NAME_num.tif beside NAME_dem.tif."""
+    names = [re.fullmatch(r"(.*?)[_-]?([a-z0-9]*)\.\w+", one.record.name.lower()) for one in rasters]
+    with_heights = {name[1] for name in names if name and name[1] and name[2] in _HEIGHT_ENDINGS}
+    kept = []
+    for raster, name in zip(rasters, names, strict=True):
+        with raster.file.open() as dataset:
+            is_picture = dataset.dtypes[0] == "uint8"
+        if not (is_picture or (name and name[1] in with_heights and name[2] not in _HEIGHT_ENDINGS)):
+            kept.append(raster)
+    if len(kept) in (0, len(rasters)):
+        return rasters
+    left_out = some_of([one.record.name for one in rasters if one not in kept])
+    return [kept[0].noted(f"Not heights, and left out of its folder: {left_out}."), *kept[1:]]
 
 
 def elevation_layer(located: Located) -> ElevationLayer:

@@ -1,4 +1,4 @@
-"""Rasters on disk: finding them in folders, opening them, and hashing all that they are made of."""
+"""Rasters on disk: opening them, and hashing all that they are made of."""
 
 import hashlib
 import warnings
@@ -70,14 +70,19 @@ class RasterFile(Protocol):
 class LocalFile:
     path: Path
     table: str | None = None
+    zoom: int | None = None  # of a tile pyramid; None is its finest
+    corners_deg: tuple[
+        tuple[float, float], ...
+    ] = ()  # by a KML: lon and lat, anticlockwise from the lower left
 
     @property
     def name(self) -> str:
-        return self.path.name
+        return self.path.name if self.zoom is None else f"{self.path.name}, zoom {self.zoom}"
 
     @contextmanager
     def open(self) -> Iterator[DatasetReader]:
         options = {"TABLE": self.table} if self.table and self.path.suffix.lower() == ".gpkg" else {}
+        options |= {} if self.zoom is None else {"ZOOM_LEVEL": str(self.zoom)}
         try:
             with rasterio.Env(**GDAL_OPTIONS), self._open(options) as dataset:
                 yield dataset
@@ -169,19 +174,3 @@ def read_text(path: Path) -> str:
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise SourceError(f"{path} is over {MAX_TEXT_BYTES // 10**6} MB, the limit. Is it the right file?")
     return decode_text(path.read_bytes())
-
-
-def rasters_in(folder: Path) -> list[Path]:
-    """The rasters in a folder and below it, by name. Hidden files and folders are left out."""
-    found = []
-    for path in folder.rglob("*"):
-        is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        if path.suffix.lower() in GEO_SUFFIXES | PICTURE_SUFFIXES and not is_hidden and not path.is_dir():
-            found.append(path)
-        if len(found) > MAX_FILES:
-            raise SourceError(
-                f"{folder} holds over {MAX_FILES:,} rasters. Give the subfolders that you need."
-            )
-    if not found:
-        raise SourceError(f"{folder} holds no raster. Give a folder of GeoTIFF, JPEG 2000 or similar files.")
-    return sorted(found)

@@ -16,7 +16,7 @@ from mapprep.sources import lonlat
 from mapprep.sources.control_placement import place_by_table
 from mapprep.sources.datums import choose_crs, datum_error_m
 from mapprep.sources.errors import NotGeoreferencedError, NothingThereError, SourceError
-from mapprep.sources.files import RasterFile
+from mapprep.sources.files import LocalFile, RasterFile
 from mapprep.sources.layer import Extent
 from mapprep.sources.options import SourceOptions
 from mapprep.sources.placement import AffineMapping, Placement, mean_gsd_m
@@ -55,7 +55,11 @@ def locate_raster(file: RasterFile, kind: str, options: SourceOptions, area: Bas
         # GDAL does not read the .prj beside a JPEG, PNG or TIFF.
         crs_text = own_crs.to_wkt(version="WKT2_2019") if own_crs else file.sidecar(".prj")
         table = options.control_points if not (crs_text and (transform or gcps)) else None
-        if table:
+        if isinstance(file, LocalFile) and file.corners_deg:
+            table, corners_px = None, np.array([(0, 1), (1, 1), (1, 0), (0, 0)]) * dataset.shape[::-1]
+            points = ControlPoints(CRS.from_user_input(lonlat.WGS84), corners_px, np.array(file.corners_deg))
+            placement, fit = fit_control_points(points, dataset.shape, file.name)
+        elif table:
             placement, fit = place_by_table(dataset, file.name, table, options.crs)
         elif transform:
             crs = choose_crs(crs_text, options.crs, file.name)

@@ -12,9 +12,9 @@ from shapely.geometry.base import BaseGeometry
 
 from mapprep.onboard.errors import UsageError
 from mapprep.sources import lonlat
-from mapprep.sources.errors import NotGeoreferencedError, NothingThereError, NotImageryError, SourceError
-from mapprep.sources.files import PICTURE_SUFFIXES, LocalFile, rasters_in
-from mapprep.sources.georeferencing import Located, area_misses, locate_raster
+from mapprep.sources.errors import NothingThereError, SourceError
+from mapprep.sources.finding import locate_path
+from mapprep.sources.georeferencing import Located, area_misses
 from mapprep.sources.layer import Layer
 from mapprep.sources.mosaic import Mosaic, some_of
 from mapprep.sources.options import SourceOptions
@@ -86,27 +86,6 @@ def existing_path(spec: str | Path, alternative: str) -> Path:
     is_address = re.search(r"[?{@]|\w\w:/|^[\w-]+(\.[\w-]+)+(:\d+)?/", str(spec))
     shown = "One of the sources" if is_address else spec
     raise SourceError(f"{shown} is not a file, a folder, an http or https address, or {alternative}.")
-
-
-def locate_path(path: Path, options: SourceOptions, area: BaseGeometry | None) -> list[Located]:
-    """A file, or the rasters in a folder. There, previews and vector files are passed over with a note."""
-    if not path.is_dir():
-        return [locate_raster(LocalFile(path.absolute(), options.layer), "file", options, area)]
-    located, passed_over = [], {}
-    for member in rasters_in(path):
-        try:
-            located.append(locate_raster(LocalFile(member.absolute(), options.layer), "file", options, area))
-        except (NotGeoreferencedError, NotImageryError) as error:
-            if isinstance(error, NotGeoreferencedError) and member.suffix.lower() not in PICTURE_SUFFIXES:
-                raise
-            passed_over[member.name] = error
-    if not located:
-        raise next(iter(passed_over.values()))
-    if passed_over:
-        note = f"Not georeferenced imagery, and left out of its folder: {some_of(list(passed_over))}."
-        first = next((index for index, one in enumerate(located) if one.touches(area)), 0)
-        located[first] = located[first].noted(note)
-    return located
 
 
 def _survey(rasters: list[Located], options: SourceOptions, area: BaseGeometry | None) -> list[Survey]:

@@ -30,6 +30,8 @@ class SourceOptions:
     """Where downloads are kept; the user's cache folder by default."""
     gsd_m: float = 0.3
     """The finest pixel that will be read. Services are not asked for more detail than this needs."""
+    renew_before_s: float = 0.0
+    """What was downloaded before this Unix time is asked for again, even if it is not a day old."""
 
     def __post_init__(self) -> None:
         for option, metres in (("--accuracy", self.accuracy_m), ("--gsd", self.gsd_m)):

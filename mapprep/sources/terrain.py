@@ -11,11 +11,12 @@ from shapely.geometry.base import BaseGeometry
 
 from mapprep.onboard.store.grid import Grid
 from mapprep.sources import lonlat
-from mapprep.sources.elevation import elevation_layer
+from mapprep.sources.elevation import elevation_layer, only_heights
 from mapprep.sources.errors import DownloadError, NothingThereError, SourceError
+from mapprep.sources.finding import locate_path
 from mapprep.sources.georeferencing import Located, locate_raster
 from mapprep.sources.mosaic import Mosaic, Stack
-from mapprep.sources.opening import existing_path, locate_path, within
+from mapprep.sources.opening import existing_path, within
 from mapprep.sources.options import SourceOptions
 from mapprep.sources.warp import warp_layers
 from mapprep.sources.web.cache import Cache
@@ -52,7 +53,7 @@ def open_terrain(
     if dem == "none" or (dem is None and not imagery.uses_preset):
         return None
     given, presets = options or SourceOptions(), load_presets().terrain
-    options = SourceOptions(crs=given.crs, cache_dir=given.cache_dir)
+    options = SourceOptions(crs=given.crs, cache_dir=given.cache_dir, renew_before_s=given.renew_before_s)
     ground = lonlat.overlap(lonlat.continuous(area), imagery.footprint) if area else imagery.footprint
     spec = DEFAULT_FOR_PRESETS if dem is None else dem
     if isinstance(spec, str) and spec in presets:
@@ -67,13 +68,15 @@ def open_terrain(
             replace(elevation_layer(tile), vertical_datum=presets[spec].vertical_datum) for tile in tiles
         ]
     elif isinstance(spec, str) and is_url(spec):
-        file = RemoteFile.at(spec, public_name(spec), Cache.at(options.cache_dir))
+        file = RemoteFile.at(spec, public_name(spec), Cache.at(options))
         layers = [
             elevation_layer(one) for one in within([locate_raster(file, "cog", options, ground)], ground)
         ]
     else:
         path = existing_path(spec, f"a --dem keyword ({', '.join([*presets, 'none'])})")
-        layers = [elevation_layer(one) for one in within(locate_path(path, options, ground), ground)]
+        layers = [
+            elevation_layer(one) for one in only_heights(within(locate_path(path, options, ground), ground))
+        ]
     if len(datums := sorted({layer.vertical_datum for layer in layers})) > 1:
         raise SourceError(
             f"The terrain files are on different vertical datums ({', '.join(datums)}). Use one kind."
@@ -95,7 +98,7 @@ def _preset_tiles(
             f"{name}: the area needs over {MAX_PRESET_TILES} one-degree tiles. Use a smaller area."
         )
     options = replace(options, licence=preset.licence, attribution=preset.attribution, crs=None)
-    tiles, missing, cache = [], [], Cache.at(options.cache_dir)
+    tiles, missing, cache = [], [], Cache.at(options)
     for lon, lat in cells:
         lon = (lon + 180) % 360 - 180
         north_south, east_west = f"{'NS'[lat < 0]}{abs(lat):02}", f"{'EW'[lon < 0]}{abs(lon):03}"

@@ -10,6 +10,7 @@ import torch
 from dask.system import cpu_count
 from filelock import FileLock, Timeout
 
+from mapprep.models.device import resolve_device
 from mapprep.models.weights import SHIPPED_FOLDER
 from mapprep.onboard.errors import MapprepError, UsageError
 
@@ -48,7 +49,7 @@ def train(
         raise UsageError(f"The recipe has no stage {', '.join(sorted(unknown))}. It has: {', '.join(names)}.")
     if out.resolve() == SHIPPED_FOLDER.resolve():
         raise UsageError(f"{out} holds the shipped weights. Choose another --out.")
-    processor = _choose_device(device)
+    processor = resolve_device(device)
     torch.backends.cudnn.benchmark = True  # every batch has the same size
     workers = cpu_count() - 1 if processor.type == "cuda" else 0
     training, held_back = read_library(data, recipe.hold_back)
@@ -71,12 +72,6 @@ def train(
     except Timeout as error:
         raise MapprepError(f"Another `mapprep train` is writing to {out}. Wait for it to end.") from error
     return sorted(out.glob("*.safetensors"))
-
-
-def _choose_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise UsageError("PyTorch finds no CUDA device here. Use --device cpu.")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
 def _check_data(stages: Sequence[StageSettings], library: Library) -> None:

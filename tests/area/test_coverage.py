@@ -59,7 +59,8 @@ def test_a_route_is_widened_by_the_footprint_and_the_margin_in_ground_metres(rea
 def test_a_corridor_costs_its_own_area_and_includes_the_way_home(read):
     turn = moved(8, 47, 90, 30_000)
     end = moved(*turn, 0, 20_000)
-    area = read(line((8, 47), turn, end))
+    assert covers(read(line((8, 47), turn, end)), *moved(*turn, 300, 8000))  # on a return from mid-route
+    area = read(line((8, 47), turn, end), route_only=True)
     (homeward,) = GEOD.npts(*end, 8, 47, 1)
     assert covers(area, *homeward, 200)
     assert not covers(area, *moved(*turn, 300, 8000))

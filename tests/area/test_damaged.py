@@ -11,7 +11,7 @@ from mapprep.area import AreaError, read_area
 from mapprep.onboard.errors import MapprepError
 from tests.area.measuring import covers
 from tests.area.test_drawings import GEOJSON, KML, SWISS, kml, write_layer, zipped
-from tests.area.test_flight_plans import HOME, MISSION, plan, simple, wpl, wpml
+from tests.area.test_flight_plans import HOME, LITCHI, MISSION, POLYGON, plan, simple, wpl, wpml
 from tests.damage import damaged, damaged_bytes
 
 TRIANGLE = [[47, 8], [47, 8.01], [47.01, 8]]
@@ -27,6 +27,8 @@ TEXTS = {
     ),
     "gpx": '<gpx><rte><rtept lat="47" lon="8"/><rtept lat="47.1" lon="8"/></rte></gpx>',
     "waypoints": MISSION + "5 0 3 177 2 1 0 0 0 0 0 1\n6 0 3 19 5 0 80 0 47.01 8 50 1\n",
+    "litchi": LITCHI,
+    "poly": POLYGON,
     "fence": wpl(HOME, *((0, 5001, 3, *corner, 0) for corner in TRIANGLE), (0, 5100, 0, 47, 8.02, 0)),
     "plan": json.dumps(
         plan(

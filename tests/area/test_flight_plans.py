@@ -56,15 +56,49 @@ def test_the_height_option_wins_over_the_plan(read):
 
 def test_a_jump_adds_its_leg(read):
     rows = [HOME, *((3, 16, 0, lat, lon, 50) for lat, lon in ((47, 8.1), (47.1, 8.1), (47.1, 8)))]
-    assert not covers(read(wpl(*rows)), 8.05, 47.05)
-    assert covers(read(wpl(*rows, (3, 177, 1, 0, 0, 0))), 8.05, 47.05)
+    tagged = *rows[:1], (3, 600, 7, 0, 0, 0), *rows[1:]
+    assert not covers(read(wpl(*tagged), route_only=True), 8.05, 47.05)
+    assert covers(read(wpl(*rows, (3, 177, 1, 0, 0, 0)), route_only=True), 8.05, 47.05)
+    assert covers(read(wpl(*tagged, (3, 601, 7, 0, 0, 0)), route_only=True), 8.05, 47.05)
+
+
+def test_legs_below_the_take_off_point_keep_their_heights(read):
+    area = read(wpl(HOME, (3, 16, 0, 47, 8.001, 20), (3, 16, 0, 47, 8.005, -150)))
+    assert area.route_heights_m[0] == approx([20, 20, -150, -150], abs=0.01)
+    assert (area.is_above_takeoff, area.lowest_height_m, area.height_m) == (True, 0, 120)
+
+
+@pytest.mark.parametrize(("camera", "height_m"), [({"DistanceMode": 2}, 100), ({"DistanceMode": 1}, 500)])
+def test_a_surveys_distance_may_count_from_the_sea(read, camera, height_m):
+    transects = {"CameraCalc": {"DistanceToSurface": 500, **camera}}
+    survey = {"polygon": [[47, 8], [47, 8.01], [47.01, 8]], "TransectStyleComplexItem": transects}
+    assert read({"mission": {"items": [survey], "plannedHomePosition": [47, 8, 400]}}).height_m == height_m
+
+
+LITCHI = "latitude,longitude,altitude(ft),heading(deg),altitudemode\n47,8,262.5,0,0\n47.01,8,262.5,0,0\n"
+POLYGON = "#saved by Mission Planner 1.3.80\n47 8\n47 8.01\n47.01 8.01\n47 8\n"
+
+
+def test_a_litchi_mission(read):
+    area = read(LITCHI)
+    assert corners(area) == [[8, 47], [8, 47.01], [8, 47]]
+    assert area.height_m == approx(80, abs=0.02) and area.is_above_takeoff
+    above_ground = read(LITCHI.replace("(ft)", "(m)").replace(",0\n", ",1\n"))
+    assert above_ground.height_m == 262.5 and not above_ground.is_above_takeoff
+
+
+def test_a_mission_planner_polygon_has_latitude_first(read):
+    assert read(POLYGON).polygon.bounds == read(POLYGON.partition("\n")[2], "a.poly").polygon.bounds
+    assert read(POLYGON).polygon.bounds == approx((8, 47, 8.01, 47.01))
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (MISSION.replace("\t60\t1", ""), "line 4 is not 12 numbers"),
-        (MISSION.replace("\t60\t", "\tinf\t"), "line 4 is not 12 numbers"),
+        (MISSION.replace("\t60\t", "\tinf\t"), "line 4, column altitude: 'inf' is not a plain number"),
+        (MISSION.replace("\n2\t", "\n#REF!\t"), "line 4 is not 12 numbers"),
+        (LITCHI.replace("47.01", "#N/A"), "line 3 lacks its latitude"),
         (MISSION.replace("\t60\t", "\t60000\t"), "flies at 60000 m"),
         (wpl(HOME, (1, 16, 0, 10, 20, -5)), "local frame 1"),
         (wpl(HOME, (3, 16, 0, -35, 149, 50)), "home position"),
@@ -74,7 +108,7 @@ def test_a_jump_adds_its_leg(read):
         ({"mission": {"items": [], "plannedHomePosition": [47, 8, 0]}}, "holds no"),
         ({"mission": {"items": [{"polygon": [[47]]}]}}, "mission.items.0.polygon.0 is wrong"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_faults_are_named(read, content, message):
     with pytest.raises(AreaError, match=message):

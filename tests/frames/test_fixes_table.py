@@ -81,3 +81,13 @@ def test_inputs_are_protected_through_links_and_inside_regions(tmp_path):
     for out in ("input.csv", "link.csv", "region.zarr/fixes.csv"):
         with pytest.raises(UsageError, match="would overwrite or alter"):
             check_fixes_path(tmp_path / out, [tmp_path / "input.csv", tmp_path / "region.zarr"])
+
+
+@pytest.mark.parametrize(
+    "added",
+    [",notes\na.jpg,fix,,,,,,,,,,,mine\n", "\na.jpg,fix,,,,,,,,,,,mine\n", "\nchecked by me,,,,,,,,,,,\n"],
+)
+def test_a_table_with_the_users_own_additions_is_kept(tmp_path, added):
+    (tmp_path / "fixes.csv").write_text(FIRST_HEADER + added)
+    with pytest.raises(UsageError, match="additions that would be lost"):
+        write_fixes_table([located("new.jpg")], tmp_path / "fixes.csv")

@@ -2,7 +2,7 @@ import pytest
 
 from mapprep.onboard.errors import MapprepError
 from mapprep.onboard.frames import Frame, Hints, PositionPrior, table
-from mapprep.onboard.frames.csv_table import MAX_TABLE_BYTES
+from mapprep.onboard.frames.csv_table import MAX_TABLE_BYTES, MAX_TABLE_LINES
 
 CLEAN = (
     "file,time_s,height_m,heading_deg,pitch_deg,roll_deg,hfov_deg,prior_lat,prior_lon,prior_radius_m\n"
@@ -85,3 +85,9 @@ def test_a_huge_table_is_refused_unread(tmp_path):
         file.truncate(MAX_TABLE_BYTES + 1)
     with pytest.raises(MapprepError, match="larger than 100 MB"):
         table.read_frames_table(tmp_path / "frames.csv")
+
+
+def test_a_table_of_too_many_lines_is_refused_before_it_is_parsed(tmp_path):
+    (tmp_path / "t.csv").write_text("file\n" + "a.jpg\n" * MAX_TABLE_LINES)
+    with pytest.raises(MapprepError, match="more than 500,000 lines"):
+        table.read_frames_table(tmp_path / "t.csv")

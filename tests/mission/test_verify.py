@@ -10,7 +10,10 @@ import mapprep
 from mapprep.mission.verification.conditions import settle
 from mapprep.mission.verification.filming import Studio
 from mapprep.mission.verification.findings import VALIDATED_THERMAL_FOOTPRINT_M
+from mapprep.mission.verification.route import read_route
 from mapprep.mission.verification.simulator import Simulator
+from mapprep.mission.verification.way_home import way_home_findings
+from mapprep.onboard.store.plane import MapPlane
 from mapprep.synthetic import generate_landscape
 from tests.mission.world import BLANK_M, HOLE_M, REPEATING_M, WATER_M, World, run
 from tests.store.rasters import write_raster
@@ -309,6 +312,27 @@ def test_outputs_never_replace_the_users_files(world, short_route):
 
 
 def test_the_default_gap_limit_is_the_time_that_an_autopilot_survives(world, short_route):
-    for speed_mps, gap_m in ((20, 600), (0.2, 15)):
-        assert settle(mapprep.FlightOptions(speed_mps=speed_mps), None, None).max_gap_m == gap_m
+    with mapprep.open_map(world.region) as stored:
+        for speed_mps, gap_m in ((20, 600), (0.2, 15)):
+            assert settle(mapprep.FlightOptions(speed_mps=speed_mps), None, stored).max_gap_m == gap_m
     assert verify(world, short_route).json["route"]["max_gap_m"] == 300
+
+
+def test_a_return_from_mid_route_that_leaves_the_map_is_a_warning(world, tmp_path):
+    def warnings(*points_m):
+        with mapprep.open_map(world.region) as stored:
+            route = read_route(world.line(tmp_path / "r.geojson", *points_m), stored, None)
+            conditions = settle(mapprep.FlightOptions(max_gap="50m"), route, stored)
+            plane = MapPlane(stored.levels[0].grid)
+            return list(way_home_findings(stored, route.stations(stored, 100, 50), plane, conditions))
+
+    west_m, east_m = HOLE_M[0] - 60, HOLE_M[1] + 30
+    (found,) = warnings((west_m, 250), (west_m, 60), (east_m, 60), (east_m, 250), (east_m, 60), (west_m, 60))
+    assert (found.severity, found.code) == ("warning", "way_home_off_map")
+    assert not warnings((100, 100), (300, 100), (300, 400))
+
+
+def test_a_plan_below_its_take_off_point_needs_terrain(world, tmp_path):
+    plan = world.waypoints(tmp_path / "a.waypoints", (100, 380, 0), (150, 380, 20), (250, 380, -60))
+    outcome = run("verify", world.region, "--route", plan)
+    assert outcome.status == 1 and "below its take-off point" in outcome.err

@@ -151,8 +151,8 @@ class Server:
 
     def _search(self, call):
         """One item a page, with a link that must be merged into the request."""
-        assert call.body["bbox"]
-        page = call.body.get("page", 0)
+        assert (call.body or call.query)["bbox"]
+        page = (call.body or {}).get("page", 0)
         link = {"rel": "next", "href": call.path, "method": "POST", "body": {"page": page + 1}, "merge": True}
         links = [link] if page + 1 < len(self.items) else []
         return as_json({"type": "FeatureCollection", "features": self.items[page : page + 1], "links": links})

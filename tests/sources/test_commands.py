@@ -2,6 +2,7 @@
 
 import logging
 import zipfile
+import zlib
 
 import pytest
 import shapely
@@ -43,11 +44,11 @@ def test_sources_lists_every_preset_with_its_licence_and_coverage(mapprep):
 @pytest.mark.parametrize(
     ("name", "place", "asked"),
     [
-        ("swisstopo", (7.588, 47.559), "/3857/18/136597/91602.jpeg"),
+        ("swisstopo", (7.588, 47.559), "'collections': 'ch.swisstopo.swissimage-dop10'"),
         ("pdok", (4.8, 53.07), "/EPSG:3857/18/134567/85309.jpeg"),
         ("basemap-at", (9.747, 47.503), "/google3857/18/91663/138169.jpeg"),
         ("ign-france", (55.5, -21.1), "'tilematrix': '18', 'tilerow': '146796', 'tilecol': '171485'"),
-        ("naip", (-157.8, 21.3), "'collections': ['naip']"),
+        ("naip", (-157.8, 21.3), "'collections': 'naip'"),
     ],
 )
 def test_each_preset_asks_for_the_right_place_even_at_its_border(
@@ -71,11 +72,12 @@ def test_a_plan_and_a_preset_give_a_package_with_terrain_and_credits(
     mapprep, server, clean, tmp_path, presets_on_server
 ):
     server.add_copernicus_tiles()
+    server.add_scene("swissimage-dop10_2021", cog_bytes(clean, tmp_path), "2021-01-01")
     plan = write_plan(tmp_path / "a.waypoints", *zip(*clean.place([(0.3, 0.5), (0.7, 0.5)]), strict=True))
     command = "build-region", "swisstopo", "--area", plan, "--margin", 10, "--gsd", 0.5
 
     dry = mapprep(*command, "--dry-run")
-    assert dry.status == 0 and all(word in dry.text for word in ("Area", "Tiles", "Download about", "Size"))
+    assert dry.status == 0 and all(word in dry.text for word in ("Area", "Tiles", "Download", "Size"))
     built = mapprep(*command, "--out", "a.zarr")
     assert built.status == 0 and "Coverage 100 %" in built.text, built.text
     assert "Download nothing" in mapprep(*command, "--dry-run").text
@@ -85,6 +87,7 @@ def test_a_plan_and_a_preset_give_a_package_with_terrain_and_credits(
         (source,), terrain = package.metadata.provenance.sources, package.metadata.terrain
     assert source.attribution == "© swisstopo" and "free use with credit" in source.licence
     assert terrain.vertical_datum == "EGM2008 height" and "Copernicus" in terrain.sources[0].attribution
+    assert "do not incur any liability" in terrain.sources[0].licence
 
     server.calls.clear()
     assert mapprep(*command, "--out", "b.zarr").status == 0
@@ -172,3 +175,31 @@ def test_a_login_is_not_passed_on_to_another_server(mapprep, server, clean, box,
         source = server.url.replace("//", f"//pilot:{SECRET}@") + f"/search?key={SECRET}"
         assert mapprep("build-region", source, "--area", box, "--dry-run").status == 0
         assert other.calls and not any(call.query or "Authorization" in call.headers for call in other.calls)
+
+
+def test_overwriting_asks_again_for_cached_tiles_and_takes_those_that_changed(
+    mapprep, server, clean, tmp_path
+):
+    version = [0]
+
+    def tile(call):
+        etag = f'"{version[0]}"'
+        if call.headers.get("If-None-Match") == etag:
+            return Answer(status=304)
+        seed = zlib.crc32(call.path.encode()) + version[0]
+        return Answer(encoded(texture(256, 256, seed=seed)), headers={"ETag": etag})
+
+    def built():
+        box, template = ",".join(map(str, clean.area.bounds)), server.url + "/{z}/{x}/{y}.png"
+        server.calls.clear()
+        done = mapprep(
+            "build-region", template, f"--area={box}", "--gsd", 2, "--out", "a.zarr", "--overwrite"
+        )
+        assert done.status == 0
+        return (tmp_path / "a.zarr/manifest.json").read_bytes()
+
+    server.intercept = tile
+    assert built() == (first := built())
+    assert server.calls and all("If-None-Match" in call.headers for call in server.calls)
+    version[0] = 1
+    assert built() != first

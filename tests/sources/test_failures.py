@@ -175,7 +175,7 @@ def test_a_damaged_cache_is_fetched_again(source, fetch, clean, options):
 
 
 def test_a_failed_save_leaves_nothing_in_the_cache(tmp_path):
-    entry = Entry(tmp_path / "taken")
+    entry = Entry(tmp_path / "taken", 0)
     entry.path.mkdir()
     with pytest.raises(IsADirectoryError):
         entry.save(b"a tile")

@@ -47,10 +47,11 @@ def names(mosaic):
 
 def test_recorded_pages_are_followed_and_the_newest_year_is_taken(recorded, server):
     scenes = recorded("search_page1", "search_page2")
-    assert server.calls[0].body == {
-        "bbox": [-73.21, 43.99, -73.12, 44.05],
-        "collections": ["naip"],
-        "limit": 100,
+    assert server.calls[0].body is None
+    assert server.calls[0].query == {
+        "bbox": "-73.21,43.99,-73.12,44.05",
+        "collections": "naip",
+        "limit": "100",
     }
     assert [call.body["token"][-8:] for call in server.calls[1:]] == ["20211029", "20160805"]
     assert len(scenes) == 6 and {scene.date[:4] for scene in scenes} == {"2023"}
@@ -98,7 +99,7 @@ def test_a_collection_leads_to_its_search_and_gives_its_licence(server, fetch, c
     (record,) = fetch(f"{server.url}/aerial").records
     assert (record.licence, record.attribution, record.date) == ("CC0-1.0", "A town", "2022-06-01")
     assert fetch(f"{server.url}/aerial", licence="Ours").records[0].licence == "Ours"
-    assert [call.body["collections"] for call in server.calls if call.body] == [["aerial"]]
+    assert [call.query["collections"] for call in server.calls if "bbox" in call.query] == ["aerial"]
 
 
 def test_openaerialmap_takes_only_fine_and_open_scenes(server, fetch, content, presets_on_server):
@@ -164,7 +165,7 @@ def test_a_new_token_that_is_refused_too_ends_the_download(signed, server, fetch
 def test_a_parameter_named_url_is_passed_on_like_any_other(server, fetch, content, clean):
     server.add_scene("scene", content, "2022-06-01")
     assert_shows(fetch(f"{server.url}/search?url=ours"), clean)
-    assert all(call.query == {"url": "ours"} for call in server.calls)
+    assert all(call.query["url"] == "ours" for call in server.calls)
 
 
 def test_a_link_that_is_not_a_url(server, fetch, content):

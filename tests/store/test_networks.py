@@ -1,5 +1,7 @@
 """Networks in a build. They are small and untrained here: these are tests of the plumbing."""
 
+from unittest.mock import Mock
+
 import cv2
 import numpy as np
 import onnxruntime
@@ -9,6 +11,7 @@ import torch
 import mapprep
 from mapprep.build import inference, networks
 from mapprep.build.inference import Engine
+from mapprep.models import device
 from mapprep.models.dense import DenseArchitecture, DenseMatcher
 from mapprep.models.envnet import EnvNetArchitecture, EnvNetLite
 from mapprep.models.normalizer import Normalizer, NormalizerArchitecture
@@ -164,7 +167,13 @@ def test_a_missing_gpu_is_named(own, source, tmp_path, monkeypatch):
             source, tmp_path / "out", pipeline=write_recipe(tmp_path, DAY), weights=own[0], device="cuda"
         )
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    assert inference.resolve_device("auto").type == "cuda"
+    monkeypatch.setattr(torch, "ones", Mock(side_effect=RuntimeError("no kernel image is available")))
+    monkeypatch.setattr(device, "_kernel_failure", device._kernel_failure.__wrapped__)
+    assert device.resolve_device("auto").type == "cpu"
+    with pytest.raises(mapprep.MapprepError, match=r"cannot run on this GPU \(no kernel image"):
+        device.resolve_device("cuda")
+    monkeypatch.setattr(device, "_kernel_failure", lambda: None)
+    assert device.resolve_device("auto").type == "cuda"
 
 
 def test_batches_shrink_when_memory_runs_out():
@@ -186,13 +195,13 @@ def test_batches_shrink_when_memory_runs_out():
         engine.run("test", forward, pixels, 32, (32, 32))
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_batches_and_mixed_precision_change_descriptors_by_less_than_their_rounding(own, device):
-    if device == "cuda" and not torch.cuda.is_available():
+@pytest.mark.parametrize("processor", ["cpu", "cuda"])
+def test_batches_and_mixed_precision_change_descriptors_by_less_than_their_rounding(own, processor):
+    if processor == "cuda" and not torch.cuda.is_available():
         pytest.skip("no GPU")
     weights = networks.find_weights(["dense"], [own[0]])
-    network = networks.load_network(DenseMatcher, weights[0].path).to(device)
-    engine, pixels = Engine(torch.device(device)), texture(160, 192)
+    network = networks.load_network(DenseMatcher, weights[0].path).to(processor)
+    engine, pixels = Engine(torch.device(processor)), texture(160, 192)
     expected = whole(own[1]["dense"].map_branch, pixels)[:, 16:-16, 16:-16]
     engine.mixed_precision, engine.first_batch = False, 4
     assert np.abs(engine.run("dense", network.map_branch, pixels, 64, (16, 16)) - expected).max() < 1e-3

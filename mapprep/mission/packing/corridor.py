@@ -38,6 +38,9 @@ class Corridor:
             "Check the route, or build a region for it with build-region --area."
         )
 
+    def route_only(self) -> "Corridor":
+        return replace(self, options=replace(self.options, route_only=True))
+
     def without_margin(self) -> "Corridor":
         return replace(self, options=replace(self.options, margin_m=0.0))
 

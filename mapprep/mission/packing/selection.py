@@ -88,6 +88,9 @@ def ever_smaller(first: Selection, metadata: MapMetadata, camera: Camera | None)
         for last in dict.fromkeys(accumulate(steps, lambda selection, step: step(selection), initial=start)):
             yield last
     yield (last := replace(last, rounding=Rounding.STRONG))
+    if last.corridor and last.corridor.area.route and not last.corridor.options.route_only:
+        sacrifices = *last.sacrifices, "the ground that a return home from mid-route would cross"
+        yield (last := replace(last, corridor=last.corridor.route_only(), sacrifices=sacrifices))
     if last.corridor and last.corridor.area.route and last.corridor.options.margin_m != 0:
         sacrifices = *last.sacrifices, "the margin beside what the camera sees from the route"
         yield replace(last, corridor=last.corridor.without_margin(), sacrifices=sacrifices)

@@ -10,6 +10,8 @@ from mapprep.mission.verification.appearance import Sight
 from mapprep.mission.verification.route import Route
 from mapprep.onboard.errors import UsageError
 from mapprep.onboard.frames.camera import PRESETS, Camera, Mount
+from mapprep.onboard.navigation.cargo import package_camera
+from mapprep.onboard.store.reader import StoredMap
 
 DEFAULT_CAMERA = Camera(name="unnamed", hfov_deg=60.0)
 DEFAULT_SPEED_MPS = 10.0
@@ -74,9 +76,9 @@ class Conditions:
         return min(lengths * self.footprint_m[1], _LONGEST_RUN_UP_M)
 
 
-def settle(options: FlightOptions, route: Route | None, carried_camera: Camera | None) -> Conditions:
-    camera = _camera(options, carried_camera)
-    height_m = route.usual_height_m if route else options.height_m or DEFAULT_HEIGHT_M
+def settle(options: FlightOptions, route: Route | None, stored: StoredMap) -> Conditions:
+    camera = _camera(options, carried_camera := package_camera(stored))
+    height_m = route.usual_height_m(stored) if route else options.height_m or DEFAULT_HEIGHT_M
     speed_mps = options.speed_mps or DEFAULT_SPEED_MPS
     assumptions = list(route.notes if route else ())
     if not (options.camera or carried_camera):

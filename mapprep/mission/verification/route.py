@@ -42,9 +42,10 @@ class Route:
     def length_m(self) -> float:
         return sum(float(_distances_m(path)[-1]) for path in self.paths)
 
-    @property
-    def usual_height_m(self) -> float:
-        return float(np.median([station.height_m for station in self._spaced(self.length_m / 100)]))
+    def usual_height_m(self, stored: StoredMap) -> float:
+        """Above the ground."""
+        stations = self._over_terrain(stored, list(self._spaced(self.length_m / 100)))
+        return float(np.median([station.height_m for station in stations]))
 
     def stations(self, stored: StoredMap, footprint_m: float, max_gap_m: float) -> list[Station]:
         """So close that the frames overlap, and that no gap over the limit falls between two."""
@@ -55,7 +56,9 @@ class Route:
                 f"The route is {self.length_m / 1000:,.0f} km long, which needs more than "
                 f"{MAX_STATIONS:,} views {spacing_m:.0f} m apart. Verify it in parts, or raise --max-gap."
             )
-        stations = list(self._spaced(spacing_m))
+        return self._over_terrain(stored, list(self._spaced(spacing_m)))
+
+    def _over_terrain(self, stored: StoredMap, stations: list[Station]) -> list[Station]:
         if self.takeoff_elevation_m is None:
             return stations
         elevations_m = _elevations_m(stored, np.array([station.point_m for station in stations]))
@@ -134,6 +137,11 @@ def _on_map(
         for points_m, height_m in zip(flat, heights_m, strict=True)
     )
     takeoff_m = float(_elevations_m(stored, paths[0][:1, :2])[0]) if is_above_takeoff else math.nan
+    if math.isnan(takeoff_m) and min(path[:, 2].min() for path in paths) <= 0:
+        raise MapprepError(
+            "The plan flies below its take-off point, and the map has no terrain there to tell how high that "
+            "is. Build the region with --dem, or give --height."
+        )
     if is_above_takeoff and stored.metadata.terrain and math.isnan(takeoff_m):
         notes = (
             *notes,

@@ -16,9 +16,9 @@ from mapprep.mission.verification.route import Route, Station, own_route, read_r
 from mapprep.mission.verification.scenery import OtherImagery, Scenery
 from mapprep.mission.verification.simulator import Simulator, Trial
 from mapprep.mission.verification.survey import Survey, survey_corridor, survey_region
+from mapprep.mission.verification.way_home import way_home_findings
 from mapprep.mission.windows import window_around
 from mapprep.onboard.errors import MapprepError
-from mapprep.onboard.navigation.cargo import package_camera
 from mapprep.onboard.store.integrity import OnProgress, ignore_progress
 from mapprep.onboard.store.metadata import MapMetadata
 from mapprep.onboard.store.plane import MapPlane
@@ -118,7 +118,7 @@ def verify_flight(
     options = options or FlightOptions()
     with open_map(map_path) as stored:
         plane, route = MapPlane(stored.levels[0].grid), _route(stored, options)
-        conditions = settle(options, route, package_camera(stored))
+        conditions = settle(options, route, stored)
         footprint_m = conditions.footprint_m
         stations = route.stations(stored, footprint_m[0], conditions.max_gap_m) if route else []
         other = _other_imagery(stored, options.against, stations, footprint_m[0]) if options.against else None
@@ -133,6 +133,7 @@ def verify_flight(
             cold_starts = tuple(_cold_starts(simulator, stations, on_progress))
             flight = Flight(route, tuple(trials), _samples(simulator, trials), flattery, cold_starts)
             findings += route_findings(trials, cold_starts, simulator, plane, conditions, on_progress)
+            findings += way_home_findings(stored, stations, plane, conditions)
             survey = survey_corridor(stations, rater, footprint_m, on_progress)
         else:
             survey = survey_region(stored, rater, footprint_m, on_progress)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..drafts import write_whole
 from ..errors import UsageError
 from .output import SPEED_SIGMA_MPS
 
@@ -83,4 +84,4 @@ def write_parameters(
         else f"{one.name},{one.value:g}\n"
         for one in settings
     ]
-    path.write_text(_HEADING + "".join(lines), encoding="ascii", newline="\n")
+    write_whole(path, (_HEADING + "".join(lines)).encode("ascii"))

@@ -22,6 +22,7 @@ COLUMNS = (
     *("height_sigma_m", "accuracy_m"),
     *("confirmed_by", "carried_lat", "carried_lon", "carried_sigma_m", "carried_s"),
 )
+_HEADER_START = ",".join(_FIRST_COLUMNS)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", " ")
 
 
@@ -46,7 +47,10 @@ def check_fixes_path(path: Path, inputs: Iterable[Path] = ()) -> None:
                 f"The fixes table {path} would overwrite or alter {source}. Choose another path."
             )
     if target.exists() and not (target.is_file() and _is_empty_or_fixes_table(target)):
-        raise UsageError(f"{path} exists and is not a fixes table. Choose another path, or remove it first.")
+        raise UsageError(
+            f"{path} exists and is not a fixes table, or has additions that would be lost. "
+            "Choose another path, or remove it first."
+        )
     check_writable(path)
 
 
@@ -54,7 +58,7 @@ def write_fixes_table(located: Iterable[LocatedFrame], path: Path | str) -> None
     """The file appears whole or not at all."""
     check_fixes_path(Path(path))
     with (
-        draft_of(Path(path).resolve()) as draft,
+        draft_of(Path(path)) as draft,
         draft.open("x", newline="", encoding="utf-8", errors="backslashreplace") as file,
     ):
         writer = csv.DictWriter(file, COLUMNS)
@@ -63,9 +67,17 @@ def write_fixes_table(located: Iterable[LocatedFrame], path: Path | str) -> None
 
 
 def _is_empty_or_fixes_table(path: Path) -> bool:
-    header = ",".join(_FIRST_COLUMNS).encode()
-    with path.open("rb") as file:
-        return file.read(len(header)) in (header, b"")
+    with path.open(newline="", encoding="utf-8", errors="replace") as file:
+        if (start := file.read(len(_HEADER_START))) != _HEADER_START:
+            return not start
+        file.seek(0)
+        try:
+            header = next(rows := csv.reader(file))
+            return set(header) <= set(COLUMNS) and all(
+                len(row) == len(header) and row[1] in ("fix", "no_fix") for row in rows if row
+            )
+        except csv.Error:
+            return False
 
 
 def fixes_row(located: LocatedFrame) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """The whole of `mapprep locate`: a map and frames in, a result for every frame out."""
 
+import logging
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -8,7 +9,7 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
-from ..errors import UnreadableFrameError
+from ..errors import MapprepError, UnreadableFrameError
 from ..frames import Frame, FrameDefaults, FrameLoader, read_frames
 from ..frames.camera import Camera
 from ..frames.reading import as_paths
@@ -21,6 +22,8 @@ from .navigator import Navigator, open_navigator
 from .tracking import History
 
 Paths = Iterable[Path | str] | Path | str
+
+_log = logging.getLogger(__name__)
 
 
 def locate(
@@ -76,7 +79,7 @@ def locate_frames(
             history, rows = History(), list[int]()  # the row of each frame in the history
             navigator.restart(None if causal else history)
             for frame in of_one_source:
-                located.append(_located(navigator, loader, frame))
+                located.append(_located(navigator, loader, frame, None if causal else history))
                 rows += [len(located) - 1] * (history.frames - len(rows))
                 on_progress(len(located), len(frames))
             for number, result in navigator.in_hindsight(history):
@@ -85,19 +88,26 @@ def locate_frames(
     return located
 
 
-def _located(navigator: Navigator, loader: FrameLoader, frame: Frame) -> LocatedFrame:
+def _located(
+    navigator: Navigator, loader: FrameLoader, frame: Frame, history: History | None
+) -> LocatedFrame:
     started_s = time.perf_counter()
     result: Fix | Carried | NoFix
     try:
         grey = loader.load(frame)
-    except UnreadableFrameError as error:
-        result = NoFix(str(error))
-    else:
         result = (
             navigator.locate_pinhole(grey, frame.hints)
             if frame.time_s is None
             else navigator.track_pinhole(grey, frame.time_s, frame.hints)
         )
+    except UnreadableFrameError as error:
+        result = NoFix(str(error))
+    except MapprepError:
+        raise
+    except Exception as error:  # one frame must not lose the batch
+        _log.warning("Locating %s failed: %r", frame.name, error)
+        result = NoFix(f"the matcher failed ({type(error).__name__})")
+        navigator.restart(history)
     return LocatedFrame(frame, result, (time.perf_counter() - started_s) * 1000)
 
 

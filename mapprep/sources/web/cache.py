@@ -9,10 +9,11 @@ from pathlib import Path
 
 import platformdirs
 
+from mapprep.sources.options import SourceOptions
 from mapprep.sources.web.urls import host_of
 
 FRESH_FOR_S = 24 * 3600.0
-"""Catalogue answers, file versions and missing tiles are then asked for again, if the server answers."""
+"""Whatever may change is then asked for again, if the server answers."""
 
 _CHECKSUM_BYTES = 32
 
@@ -20,6 +21,7 @@ _CHECKSUM_BYTES = 32
 @dataclass(frozen=True)
 class Entry:
     path: Path
+    stale_before_s: float
 
     def load(self) -> bytes | None:
         """None if absent or damaged."""
@@ -55,19 +57,22 @@ class Entry:
 
     @property
     def is_fresh(self) -> bool:
-        return self.exists and time.time() - self.path.stat().st_mtime < FRESH_FOR_S
+        return self.exists and self.path.stat().st_mtime >= self.stale_before_s
 
 
 @dataclass(frozen=True)
 class Cache:
     folder: Path
+    stale_before_s: float  # fixed at the start, so that nothing changes under a long build
 
     @classmethod
-    def at(cls, folder: Path | None) -> "Cache":
-        chosen = folder or os.environ.get("MAPPREP_CACHE") or platformdirs.user_cache_path("mapprep")
-        return cls(Path(chosen).resolve())
+    def at(cls, options: SourceOptions) -> "Cache":
+        chosen = (
+            options.cache_dir or os.environ.get("MAPPREP_CACHE") or platformdirs.user_cache_path("mapprep")
+        )
+        return cls(Path(chosen).resolve(), max(time.time() - FRESH_FOR_S, options.renew_before_s))
 
     def entry(self, url: str, *details: object) -> Entry:
         key = hashlib.sha256(repr((url, *details)).encode()).hexdigest()
         host = "".join(c if c.isalnum() or c in ".-" else "_" for c in host_of(url).strip("."))
-        return Entry(self.folder / host / key[:2] / key[2:])
+        return Entry(self.folder / host / key[:2] / key[2:], self.stale_before_s)

@@ -1,5 +1,6 @@
 """Answers that may change: cached, and renewed daily when the server can be reached."""
 
+import logging
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +17,7 @@ Parsed = TypeVar("Parsed")
 # Hosts that have just failed to renew something. Offline, each further try could cost a whole timeout.
 _failing: TTLCache[Path, bool] = TTLCache(maxsize=100, ttl=600)
 _failing_lock = threading.Lock()
+_log = logging.getLogger(__name__)
 
 
 def renewed(entry: Entry, download: Callable[[bool], bytes]) -> bytes:
@@ -30,6 +32,8 @@ def renewed(entry: Entry, download: Callable[[bool], bytes]) -> bytes:
         if stored is None:
             raise
         with _failing_lock:
+            if entry.host_folder not in _failing:
+                _log.warning("%s does not answer, so what it sent earlier is used.", entry.host_folder.name)
             _failing[entry.host_folder] = True
         return stored
     entry.save(content)

@@ -50,7 +50,7 @@ def open_service(
     """Rasters on a server, or a layer of tiles."""
     url = plain_template(url) if is_template(url) else url
     name = name or (public_name(url) if is_url(url) else "tile folder")
-    cache = Cache.at(options.cache_dir)
+    cache = Cache.at(options)
     kind = _kind_from_address(url) or _kind_from_content(url, name, cache)
     if kind == "cog":
         return [_locate_cog(RemoteFile.at(url, name, cache), "cog", options, area)]
@@ -111,7 +111,7 @@ def _locate_scenes(
         credit = options.attribution or ""
         credit = "; ".join(filter(None, [credit, *(one for one in scene.providers if one not in credit)]))
         stated = replace(options, date=scene.date, licence=licence, attribution=credit or None)
-        file = RemoteFile.at(scene.url, scene.name, Cache.at(options.cache_dir), signer)
+        file = RemoteFile.at(scene.url, scene.name, Cache.at(options), signer)
         located.append(replace(_locate_cog(file, "stac", stated, area), band_names=scene.band_names))
     return located
 

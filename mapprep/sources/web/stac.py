@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
+import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from mapprep.onboard.errors import UsageError
@@ -39,7 +40,7 @@ def find_scenes(
     url: str, name: str, area: BaseGeometry | None, options: SourceOptions, preset: ImageryPreset | None
 ) -> list[Scene]:
     """Newest year first; older scenes only where the newer leave a gap."""
-    catalogue = _Catalogue(url, name, Cache.at(options.cache_dir))
+    catalogue = _Catalogue(url, name, Cache.at(options))
     items, collection = catalogue.items(area, preset.collection if preset else options.layer)
     near = [item for item in items if area is None or lonlat.overlap(area, item.footprint()).area]
     usable = [item for item in near if item.picture(options.gsd_m) and _suits(item, preset)]
@@ -108,7 +109,7 @@ class _Catalogue:
         if document.type == "Feature":
             return [document], None
         if document.features is not None:
-            return self._pages(self.url, None), None
+            return self._pages(self.url, {}), None
         is_collection = document.type == "Collection"
         root_link = document.link("root")
         root = self._get(self._keyed(root_link.href)) if is_collection and root_link else document
@@ -139,18 +140,23 @@ class _Catalogue:
         # Every year is listed, so that one cached search serves any --date, and a miss can name the years.
         west, south, east, north = area.bounds
         box = [(west + 180) % 360 - 180, south, 180 - (180 - east) % 360, north]
-        body: dict[str, Any] = {"bbox": [round(edge, 7) for edge in box], "limit": PAGE_SIZE}
-        return self._pages(url, body | ({"collections": collection.split(",")} if collection else {}))
+        asked: dict[str, Any] = {"bbox": [round(edge, 7) for edge in box], "limit": PAGE_SIZE}
+        asked |= {"collections": collection.split(",")} if collection else {}
+        # By GET, since STAC does not require a server to take POST.
+        query = {key: ",".join(map(str, np.atleast_1d(value))) for key, value in asked.items()}
+        return self._pages(with_query(url, **query), asked)
 
-    def _pages(self, url: str, body: dict[str, Any] | None) -> list[Document]:
+    def _pages(self, url: str, asked: dict[str, Any]) -> list[Document]:
+        """`asked` is the search, for a link to the next page that wants it posted."""
         items: dict[tuple[str | None, str], Document] = {}
+        body = None
         for _ in range(MAX_PAGES):
             page = self._get(url, body)
             items |= {(item.collection, item.id): item for item in page.features or ()}
             if not page.features or not (following := page.link("next")):
                 return list(items.values())
             url = self._keyed(following.href)
-            kept = body if body and (following.merge or following.body is None) else {}
+            kept = (body or asked) if following.merge or following.body is None else {}
             body = kept | (following.body or {}) if following.method.upper() == "POST" else None
         raise SourceError(
             f"{self.name} lists over {MAX_PAGES} pages of scenes, the limit. Use a smaller area, or --layer."

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 import shapely
-from pydantic import BaseModel, Field, model_validator
+from pydantic import AliasChoices, BaseModel, Field, model_validator
 from shapely.errors import ShapelyError
 from shapely.geometry.base import BaseGeometry
 
@@ -34,7 +34,7 @@ class Asset(BaseModel):
     href: str = Field(repr=False)
     type: str | None = None
     roles: list[str] | None = None
-    gsd: float | None = None
+    gsd: float | None = Field(None, validation_alias=AliasChoices("gsd", "eo:gsd"))
     bands: list[Band] = []
     eo_bands: list[Band] = Field([], alias="eo:bands")
 

@@ -1,5 +1,6 @@
 """One zoom level of a tile service: where its tiles lie and how each is asked for."""
 
+import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -80,17 +81,28 @@ class TileFetcher:
         return self.cache.entry(unsigned(url), self.absent_statuses) if is_url(url) else None
 
     def fetch(self, tile: Tile) -> bytes:
-        """An encoded picture, or nothing for a hole. A picture is cached for good, and a hole for a day."""
+        """An encoded picture, or nothing for a hole. A stale one is sent again only if it has changed."""
         url, entry = self.matrix.address.url(self.matrix, tile), self.entry(tile)
         if entry is None:
             return Path(url).read_bytes() if Path(url).is_file() else b""
-        if content := entry.load():
-            return content
 
-        def accept(reply: Reply) -> bytes:
-            if not reply.is_absent and decode_tile(reply.body) is None:
-                raise RetryableError(f"sent {describe_content(reply, url)} in place of a picture")
-            return reply.body
+        def version_of(content: bytes) -> Entry:
+            return self.cache.entry(unsigned(url), "ETag", hashlib.sha256(content).digest())
 
-        request = Request(url, self.name, absent_statuses=self.absent_statuses)
-        return renewed(entry, lambda once: send(request, accept, once))
+        def download(once: bool) -> bytes:
+            stored = entry.load() or b""
+
+            def accept(reply: Reply) -> bytes:
+                if reply.is_unchanged:
+                    return stored
+                if not reply.is_absent and decode_tile(reply.body) is None:
+                    raise RetryableError(f"sent {describe_content(reply, url)} in place of a picture")
+                if reply.body and (etag := reply.headers.get("ETag", "")).isascii() and etag:
+                    version_of(reply.body).save(etag.encode())
+                return reply.body
+
+            known = (version_of(stored).load() or b"").decode()
+            request = Request(url, self.name, absent_statuses=self.absent_statuses, unless_etag=known)
+            return send(request, accept, once)
+
+        return renewed(entry, download)

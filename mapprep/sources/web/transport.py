@@ -63,6 +63,7 @@ class Request:
     max_bytes: int = MAX_REPLY_BYTES
     absent_statuses: tuple[int, ...] = ()
     """Answers that mean "nothing here" rather than a failure."""
+    unless_etag: str = ""
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class Reply:
     body: bytes = field(repr=False)
     headers: httpx.Headers = field(repr=False)
     is_absent: bool = False
+    is_unchanged: bool = False
 
 
 def send(request: Request, accept: Callable[[Reply], Result], once: bool = False) -> Result:
@@ -140,6 +142,8 @@ def _wait_s(state: tenacity.RetryCallState) -> float:
 
 def _exchange(request: Request) -> Reply:
     headers = {"Content-Type": "application/json"} if request.json_body else {}
+    if request.unless_etag:
+        headers["If-None-Match"] = request.unless_etag
     if span := request.byte_range:
         headers |= {"Range": f"bytes={span.start}-{span.stop - 1}", "Accept-Encoding": "identity"}
     method, client = "POST" if request.json_body else "GET", _client(os.getpid())
@@ -183,6 +187,8 @@ def _judged(response: httpx.Response, body: bytes, request: Request) -> Reply:
     is_out_of_range = not response.is_success and b"TileOutOfRange" in body
     if status in request.absent_statuses or (request.absent_statuses and is_out_of_range):
         return Reply(b"", response.headers, is_absent=True)
+    if status == 304 and request.unless_etag:
+        return Reply(b"", response.headers, is_unchanged=True)
     if response.is_success:
         return reply
     answer = f"answered {status} {httpx.codes.get_reason_phrase(status)}"

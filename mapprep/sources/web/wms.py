@@ -52,7 +52,7 @@ def wms_service(url: str, name: str, area: BaseGeometry, options: SourceOptions)
         base, SERVICE="WMS", REQUEST="GetCapabilities", VERSION=asked.get("version", "1.3.0")
     )
     root = ogc.fetch_capabilities(
-        Cache.at(options.cache_dir), Request(address, name), "WMS", "WMS_Capabilities", "WMT_MS_Capabilities"
+        Cache.at(options), Request(address, name), "WMS", "WMS_Capabilities", "WMT_MS_Capabilities"
     )
     lineages = {text_of(one[0], "Name"): one for one in _lineages(root.findall("Capability/Layer"), ())}
     lineages.pop("", None)

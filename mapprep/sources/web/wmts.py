@@ -38,7 +38,7 @@ def wmts_service(url: str, name: str, area: BaseGeometry, options: SourceOptions
     address = (
         base if is_document else with_query(base, SERVICE="WMTS", REQUEST="GetCapabilities", VERSION="1.0.0")
     )
-    root = ogc.fetch_capabilities(Cache.at(options.cache_dir), Request(address, name), "WMTS", "Capabilities")
+    root = ogc.fetch_capabilities(Cache.at(options), Request(address, name), "WMTS", "Capabilities")
     layers = {text_of(layer, "Identifier"): layer for layer in root.findall("Contents/Layer")}
     layer_name = ogc.choose_layer(list(layers), asked.get("layer") or options.layer, name)
     layer = layers[layer_name]

@@ -54,7 +54,7 @@ def open_tiles(service: TileService, name: str, area: BaseGeometry, options: Sou
         if not lonlat.overlap(area, service.coverage).area:
             raise area_misses(name, service.coverage, area)
         area, footprint = (lonlat.overlap(shape, service.coverage) for shape in (area, footprint))
-    cache = Cache.at(options.cache_dir)
+    cache = Cache.at(options)
     found = _find_level(service.matrices, name, area, options.gsd_m, cache)
     shape_px = found.real[0].shape_px
     if shape_px and shape_px != found.level.matrix.tile_shape_px:

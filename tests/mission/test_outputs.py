@@ -1,0 +1,76 @@
+"""Whatever stops an output, the earlier one stays whole."""
+
+import json
+import subprocess
+import sys
+from unittest import mock
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import mapprep
+from mapprep.onboard.drafts import write_whole
+from mapprep.sources.control_table import read_control_table
+from tests.mission.world import run
+
+# A limit on a file's size stands for a full disk, or with its signal for a kill at that byte.
+CUT_SHORT = """
+import json, os, resource, signal, sys
+import mapprep.mission.export, mapprep.mission.package, mapprep.onboard.navigation.locating
+from mapprep.cli.app import main
+sys.argv, limits = json.loads(sys.argv[1])
+for limit, kills in limits:
+    if not os.fork():
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL if kills else signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+        main()
+    print("status", os.wait()[1], flush=True)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks, and limits the size of files")
+@pytest.mark.parametrize("command", ["export", "package", "locate"])
+def test_a_full_disk_or_a_kill_leaves_the_earlier_output(world, tmp_path, command):
+    Image.new("L", (64, 64)).save(tmp_path / "a.png")
+    (folder := tmp_path / "out").mkdir()
+    more = {"export": ["--level", 1, "--overwrite"], "package": [], "locate": [tmp_path / "a.png"]}[command]
+    arguments = [*map(str, [command, world.region, *more, "--out", out := folder / "out"])]
+    assert run(*arguments).status == 0
+    before = out.read_bytes()
+    sizes = [*np.random.default_rng(0).integers(1, len(before) - 9, 3).tolist(), len(before) - 9]
+    limits = [(size, kills) for kills in (False, True) for size in sizes]
+    script = sys.executable, "-B", "-c", CUT_SHORT, json.dumps([["mapprep", *arguments], limits])
+    done = subprocess.run(script, capture_output=True, text=True, check=True)
+    statuses = [line for line in done.stdout.splitlines() if line.startswith("status")]
+    assert len(statuses) == len(limits) and "status 0" not in statuses and "Traceback" not in done.stderr
+    assert out.read_bytes() == before and len(list(folder.iterdir())) == 2  # the last kill's draft
+    assert run(*arguments).status == 0 and list(folder.iterdir()) == [out]
+
+
+def test_an_output_follows_a_link_and_keeps_its_permissions(tmp_path):
+    (target := tmp_path / "card").write_text("old")
+    target.chmod(0o600)
+    (tmp_path / "current").symlink_to(target)
+    write_whole(tmp_path / "current", b"new")
+    assert (tmp_path / "current").is_symlink() and target.read_text() == "new"
+    assert target.stat().st_mode & 0o777 == 0o600
+
+
+def test_one_frames_failure_does_not_lose_the_batch(world, tmp_path):
+    for name in ("a.png", "b.png"):
+        Image.new("L", (64, 64)).save(tmp_path / name)
+    with mock.patch.object(mapprep.Locator, "locate", side_effect=[MemoryError(), mapprep.NoFix("blank")]):
+        located = mapprep.locate(world.region, tmp_path)
+    assert [one.reason for one in located] == ["the matcher failed (MemoryError)", "blank"]
+
+
+@pytest.mark.parametrize("start", ["#REF!", "#BEZUG!", "#N/A", "#####"])
+def test_a_row_that_a_spreadsheet_failed_to_compute_is_no_comment(tmp_path, start):
+    rows = "col,row,lon,lat\n#corners, from the north\n# 1,2,8,47\n#3,4,8,47\n0,0,8,47\n"
+    (table := tmp_path / "p.csv").write_text(rows)
+    assert len(read_control_table(table, None).points.pixels) == 1
+    table.write_text(f"{rows}{start},30,8,47\n")
+    with pytest.raises(mapprep.MapprepError, match="line 6, column col"):
+        read_control_table(table, None)
