@@ -112,11 +112,9 @@ def cover(plan: Plan, options: AreaOptions) -> Area:
         for piece in _widened(plane.to_metres(airspace.shape), radius_m)
     ]
     if paths and reach_m and not options.route_only:
-        home_m = shapely.get_coordinates(plane.to_metres(paths[0]))[0]
+        paths_m = [plane.to_metres(path) for path in paths]
         widened += [
-            fan.buffer(reach_m)
-            for path in paths
-            for fan in _ways_home(plane.to_metres(path), home_m, reach_m)
+            fan.buffer(reach_m) for path_m in paths_m for fan in _ways_home(path_m, paths_m[0], reach_m)
         ]
     if options.margin_m:
         edges = (plane.to_metres(shapely.segmentize(part, 0.01)) for part in parts)
@@ -142,8 +140,9 @@ def cover(plan: Plan, options: AreaOptions) -> Area:
     )
 
 
-def _ways_home(path_m: BaseGeometry, home_m: np.ndarray, reach_m: float) -> Iterator[BaseGeometry]:
-    """The ground that a straight return crosses, from each leg."""
+def _ways_home(path_m: BaseGeometry, first_m: BaseGeometry, reach_m: float) -> Iterator[BaseGeometry]:
+    """The ground that a straight return crosses, from each leg. An open path is a jump within the first."""
+    home_m = shapely.get_coordinates(path_m if path_m.is_closed else first_m)[0]
     corners_m = shapely.get_coordinates(path_m.simplify(reach_m * _SLACK, preserve_topology=False))
     for start_m, end_m in pairwise(corners_m):
         yield shapely.MultiPoint([home_m, start_m, end_m]).convex_hull
@@ -196,7 +195,7 @@ def _flight_height_m(plan: Plan, options: AreaOptions) -> tuple[float, list[str]
     if options.height_m is not None:
         return options.height_m, []
     planned_m = max((height_m for height_m in plan.heights_m if height_m > 0), default=None)
-    descends = plan.is_above_takeoff and any(height_m < 0 for height_m in plan.heights_m)
+    descends = plan.is_above_takeoff and any((path[:, 2] < 0).any() for path in plan.paths)
     if descends and (planned_m or 0) < DEFAULT_HEIGHT_M:
         note = f"It flies below its take-off point, so {DEFAULT_HEIGHT_M:g} m above the ground is assumed."
         return DEFAULT_HEIGHT_M, [note]

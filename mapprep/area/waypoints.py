@@ -9,6 +9,7 @@ from mapprep.onboard.frames.csv_table import ANY, Range, Table, is_comment
 HEADER = re.compile(r"^\W*QGC\W+WPL\W+1[12]0\b.*$", re.IGNORECASE | re.MULTILINE)
 POLYGON_HEADER = re.compile(r"\W*#saved by (Mission|APM) ?Planner", re.IGNORECASE)
 
+_MISSING = re.compile(r"#|(n/?a|null|none|-)$", re.IGNORECASE)
 _POSITION = {"latitude": (-90.0, 90.0), "longitude": (-180.0, 180.0)}
 _ITEM = dict.fromkeys(("index", "current", "frame", "command", *(f"parameter {n}" for n in "1234")), ANY)
 _ITEM |= {"latitude": ANY, "longitude": ANY, "altitude": (-1e4, 1e5), "continue": ANY}
@@ -44,7 +45,7 @@ def _rows(text: str, ranges: dict[str, Range]) -> list[list[float]]:
             ","
         ):  # commas part the columns, or else mark decimals
             cells = re.findall(r'[^\s;",]+', line)
-        if len(cells) != len(ranges) or any(cell.startswith("#") for cell in cells):
+        if len(cells) != len(ranges) or any(map(_MISSING.match, cells)):
             raise AreaError(
                 f"line {number} is not {len(ranges)} numbers ({', '.join(ranges)}). "
                 "Correct it, or save the file again."

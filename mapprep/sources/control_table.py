@@ -62,7 +62,7 @@ def read_control_table(path: Path, crs_option: str | None) -> ControlTable:
 
 
 def _column_name(cell: str) -> str:
-    return re.sub(r"\(.*\)|_(deg|m)$|[\W_]", "", cell.strip().lower())
+    return re.sub(r"\(.*\)|_(deg|m)$|[\W_]", "", cell.strip().strip('"').lower())
 
 
 def _wanted(columns: list[str]) -> tuple[Names, Names] | None:

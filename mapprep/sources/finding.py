@@ -1,5 +1,6 @@
 """The rasters in what the user named on disk. A folder takes whatever is read when it is named alone."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +19,8 @@ from mapprep.sources.web.cache import Cache
 
 MOST_NESTED_ARCHIVES = 2
 
+_RELIEF_TILES = re.compile(r"(^|[\W_])(d[est]m|hillshade)($|[\W_])", re.IGNORECASE)
+
 # GDAL takes some of these for rasters, and would fetch what an XML file describes.
 _DOCUMENT_SUFFIXES = (
     *SIDECAR_SUFFIXES,
@@ -34,7 +37,8 @@ def locate_path(path: Path, options: SourceOptions, area: BaseGeometry | None) -
         none = SourceError(f"{path} holds no raster. Give a folder of GeoTIFF, JPEG 2000 or similar files.")
         raise next(iter(search.passed_over.values()), none)
     if search.passed_over:
-        note = f"Not georeferenced imagery, and left out of its folder: {some_of(list(search.passed_over))}."
+        names = some_of(list(search.passed_over))
+        note = f"Not georeferenced imagery that can be read, and left out of its folder: {names}."
         first = next((index for index, one in enumerate(located) if one.touches(area)), 0)
         located[first] = located[first].noted(note)
     return located
@@ -70,46 +74,59 @@ class _Search:
         return locate_raster(file, "file", self.options, self.area)
 
     def _in_folder(self, folder: Path, archives: tuple[Path, ...]) -> Iterator[Located]:
+        """Overlays, then other files, then tile folders, which are mostly cut from one of those."""
         placed: set[Path] = set()
-        members = sorted(self._members(folder))
+        members = sorted(_members(folder))
         # An overlay's pictures are placed by its KML, of which the uppermost links to the others.
-        for kml in sorted(
-            (one for one in members if one.suffix.lower() == ".kml"), key=lambda one: len(one.parts)
-        ):
+        kmls = [one for one in members if one.suffix.lower() == ".kml"]
+        for kml in sorted(kmls, key=lambda one: len(one.parts)):
             for located in self._unless_passed_over(kml, archives):
                 assert isinstance(located.file, LocalFile)
                 if located.file.path not in placed:
                     placed.add(located.file.path)
                     yield located
         for member in members:
-            if member.suffix.lower() != ".kml" and member.resolve() not in placed:
+            if member not in kmls and not member.is_dir() and member.resolve() not in placed:
                 yield from self._unless_passed_over(member, archives)
-
-    def _members(self, folder: Path) -> Iterator[Path]:
-        """Hidden ones are left out, and a tile pyramid is one member."""
-        tiles = tiles_in(folder)
-        if tiles:
-            yield as_mbtiles(folder, tiles, self.area, self.cache)
-        for path in folder.iterdir():
-            name = path.name.lower()
-            if name.startswith((".", "__macosx")) or (tiles and (name.isdecimal() or name.endswith(".kml"))):
-                continue
-            if path.is_dir():
-                yield from () if path.is_symlink() else self._members(path)
-            elif not name.endswith(_DOCUMENT_SUFFIXES) and (name == "hdr.adf" or not name.endswith(".adf")):
-                yield path
+        for pyramid in filter(Path.is_dir, members):
+            if pyramid != folder and _RELIEF_TILES.search(pyramid.name):
+                self.passed_over[pyramid.name] = NotImageryError(f"{pyramid} shows heights, not the ground.")
+            else:
+                yield from self.rasters(as_mbtiles(pyramid, self.area, self.cache))
 
     def _unless_passed_over(self, member: Path, archives: tuple[Path, ...]) -> list[Located]:
+        """What is surely meant as imagery must be readable. Anything else may be a bystander."""
         suffix = member.suffix.lower()
         try:
+            if suffix != ".kml" and (archives or suffix != ".vrt") and _refers_elsewhere(member):
+                raise NotImageryError(f"{member.name} only refers to other data. Give it by its own name.")
             return list(self.rasters(member, archives))
-        except (NotGeoreferencedError, NotImageryError) as error:
-            if isinstance(error, NotGeoreferencedError) and suffix in GEO_SUFFIXES:
+        except SourceError as error:
+            is_plain = isinstance(error, NotGeoreferencedError) and suffix in PICTURE_SUFFIXES
+            is_bystander = isinstance(error, NotImageryError) or suffix not in GEO_SUFFIXES | PICTURE_SUFFIXES
+            if self._tried > MAX_FILES or not (is_plain or is_bystander):
                 raise
             self.passed_over[member.name] = error
-        except SourceError:
-            if self._tried > MAX_FILES or suffix in GEO_SUFFIXES | PICTURE_SUFFIXES | ARCHIVE_SUFFIXES | {
-                ".kml"
-            }:
-                raise
-        return []
+            return []
+
+
+def _members(folder: Path) -> Iterator[Path]:
+    """Its files and tile folders, less those that are hidden."""
+    if is_pyramid := bool(tiles_in(folder)):
+        yield folder
+    for path in folder.iterdir():
+        name = path.name.lower()
+        if name.startswith((".", "__macosx")) or (is_pyramid and (name.isdecimal() or name.endswith(".kml"))):
+            continue
+        if path.is_dir():
+            yield from () if path.is_symlink() else _members(path)
+        elif not name.endswith(_DOCUMENT_SUFFIXES) and (name == "hdr.adf" or not name.endswith(".adf")):
+            yield path
+
+
+def _refers_elsewhere(path: Path) -> bool:
+    """GDAL knows a VRT or a service's description by its content, and reads whatever that names."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return bool(re.search(rb'<(VRTDataset|GDAL|W[MC][ST]|\?xml [^\0]*$)|\A\s*\{\s*"', file.read(1024)))

@@ -55,10 +55,15 @@ def locate_raster(file: RasterFile, kind: str, options: SourceOptions, area: Bas
         # GDAL does not read the .prj beside a JPEG, PNG or TIFF.
         crs_text = own_crs.to_wkt(version="WKT2_2019") if own_crs else file.sidecar(".prj")
         table = options.control_points if not (crs_text and (transform or gcps)) else None
-        if isinstance(file, LocalFile) and file.corners_deg:
+        if isinstance(file, LocalFile) and file.corners_deg and not (crs_text and (transform or gcps)):
             table, corners_px = None, np.array([(0, 1), (1, 1), (1, 0), (0, 0)]) * dataset.shape[::-1]
             points = ControlPoints(CRS.from_user_input(lonlat.WGS84), corners_px, np.array(file.corners_deg))
             placement, fit = fit_control_points(points, dataset.shape, file.name)
+            if fit.rms_m > max(1.0, 2 * max(placement.pixel_size_m(placement.footprint(file.name)))):
+                raise SourceError(
+                    f"The KML stretches {file.name} unevenly, by {fit.rms_m:.0f} m, and viewers differ in "
+                    "how they draw that. Export it as a GeoTIFF, or place it with --control-points."
+                )
         elif table:
             placement, fit = place_by_table(dataset, file.name, table, options.crs)
         elif transform:

@@ -24,12 +24,11 @@ def overlays_of(kml: Path, within: Path | None = None) -> list[LocalFile]:
     waiting, seen = [kml.resolve()], {kml.resolve()}
     for path in waiting:
         root = _root(path)
-        for overlay in root.iter("GroundOverlay"):
-            if overlay.findtext("visibility", "1").strip() not in ("0", "false"):
-                picture, corners = _linked(overlay, path, within), _corners(overlay, path)
-                span_deg = math.dist(corners[0], corners[2])
-                order = _numbers(overlay.findtext("drawOrder") or "0", path)[0]
-                found.append((-order, round(math.log2(span_deg + 1e-12)), len(found), picture, corners))
+        for overlay in _shown(root):
+            picture, corners = _linked(overlay, path, within), _corners(overlay, path)
+            span_deg = math.dist(corners[0], corners[2])
+            order = _number(overlay.findtext("drawOrder") or "0", path)
+            found.append((-order, round(math.log2(span_deg + 1e-12)), len(found), picture, corners))
         links = [link for link in root.iter("NetworkLink") if "://" not in link.findtext(".//href", "://")]
         linked = {_linked(link, path, within) for link in links} - seen
         waiting += sorted(linked)
@@ -39,6 +38,16 @@ def overlays_of(kml: Path, within: Path | None = None) -> list[LocalFile]:
     if not found:
         raise NotImageryError(f"{kml.name} holds no ground overlay. An area or a route is given with --area.")
     return [LocalFile(picture, corners_deg=corners) for *_, picture, corners in sorted(found)]
+
+
+def _shown(root: Element) -> list[Element]:
+    """Its overlays, less those that are switched off, unless all are."""
+    off = [one for one in root.iter() if one.findtext("visibility", "").strip() in ("0", "false")]
+    hidden, overlays = (
+        {one for part in off for one in part.iter("GroundOverlay")},
+        [*root.iter("GroundOverlay")],
+    )
+    return [one for one in overlays if one not in hidden] or overlays
 
 
 def _root(path: Path) -> Element:

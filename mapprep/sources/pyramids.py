@@ -1,13 +1,17 @@
 """Tile pyramids on disk: MBTiles, GeoPackages, and folders of ZOOM/X/Y pictures."""
 
+import math
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+import cv2
 import mercantile
+import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
@@ -15,10 +19,14 @@ from mapprep.sources.errors import SourceError
 from mapprep.sources.files import LocalFile, read_text
 from mapprep.sources.layer import digest_of
 from mapprep.sources.unpacking import drafted
+from mapprep.sources.web.tile_pictures import FLAT_WITHIN, decode_tile
 
 PYRAMID_SUFFIXES = frozenset({".mbtiles", ".gpkg"})
-MOST_COARSER = 8  # times the finest pixel; a coarser level is a backdrop, and no imagery to match on
+# A level beyond both is a backdrop, and no imagery to match on.
+MOST_COARSER = 8  # times the finest pixel
+LEAST_ZOOM = 16  # of Web Mercator: 2.4 m at the equator
 
+_CELLS = 16  # across a tile
 _TILE = re.compile(r"(\d\d?)/(\d{1,9})/(\d{1,9})\.(png|jpe?g|webp)", re.IGNORECASE)
 _ROW_ORDERS = {  # what the programs that cut tiles leave beside them; a group matches for TMS
     "tilemapresource.xml": r"(<TileMap)",
@@ -33,37 +41,69 @@ def levels_of(file: LocalFile) -> list[LocalFile]:
     """The file, whose finest level is read; then each coarser level that has ground which the finer lack."""
     try:
         with closing(sqlite3.connect(f"{file.path.as_uri()}?mode=ro", uri=True)) as database:
-            levels = list(_levels(database, file))
-    except (sqlite3.Error, TypeError):  # opening it will say what is wrong
+            finest, *coarser = _levels(database, file)
+            kept = [finest]
+            for level in coarser:
+                kept += [level] * _adds_ground(level, kept, file.path.suffix.lower() == ".mbtiles")
+    except (sqlite3.Error, TypeError, ValueError):  # opening it will say what is wrong
         return [file]
-    files, covered, last_span = [file], set[tuple[int, int]](), 1.0
-    for zoom, span, tiles in levels:
-        covered = {(int((x + 0.5) * last_span / span), int((y + 0.5) * last_span / span)) for x, y in covered}
-        if covered and not tiles <= covered:
-            files.append(replace(file, zoom=zoom))
-        covered, last_span = covered | tiles, span
-    return files
+    return [file, *(replace(file, zoom=level.zoom) for level in kept[1:])]
 
 
-def _levels(
-    database: sqlite3.Connection, file: LocalFile
-) -> Iterator[tuple[int, float, set[tuple[int, int]]]]:
-    """Finest first: the zoom, the width of a tile, and the columns and rows that there are."""
-    if file.path.suffix.lower() == ".mbtiles":
+@dataclass(frozen=True)
+class _Level:
+    zoom: int
+    span: float  # a tile's width
+    tiles: list[tuple[int, int]]  # columns and rows
+    picture: Callable[[int, int], bytes]
+
+
+def _levels(database: sqlite3.Connection, file: LocalFile) -> Iterator[_Level]:
+    """Finest first."""
+    if is_mercator := file.path.suffix.lower() == ".mbtiles":
         table = "tiles"
         spans = [(zoom, 0.5**zoom) for (zoom,) in database.execute("SELECT DISTINCT zoom_level FROM tiles")]
     else:
         table = file.table or database.execute("SELECT table_name FROM gpkg_tile_matrix_set").fetchone()[0]
         query = "SELECT zoom_level, pixel_x_size * tile_width FROM gpkg_tile_matrix WHERE table_name = ?"
         spans = database.execute(query, (table,)).fetchall()
-    quoted, finest = '"{}"'.format(table.replace('"', '""')), 0.0
+    of_zoom, finest = 'FROM "{}" WHERE zoom_level = ?'.format(table.replace('"', '""')), 0.0
+
+    def picture(*tile: int) -> bytes:
+        query = f"SELECT tile_data {of_zoom} AND tile_column = ? AND tile_row = ?"
+        return database.execute(query, tile).fetchone()[0]
+
     for zoom, span in sorted(spans, key=lambda level: level[1]):
-        if finest and span > MOST_COARSER * finest * 1.01:
+        if finest and _is_backdrop(span / finest, zoom if is_mercator else 0):
             return
-        query = f"SELECT tile_column, tile_row FROM {quoted} WHERE zoom_level = ?"
-        if span > 0 and (tiles := set(database.execute(query, (zoom,)))):
+        if span > 0 and (
+            tiles := database.execute(f"SELECT tile_column, tile_row {of_zoom}", (zoom,)).fetchall()
+        ):
             finest = finest or span
-            yield zoom, span, tiles
+            yield _Level(zoom, span, tiles, partial(picture, zoom))
+
+
+def _is_backdrop(times_finest: float, zoom: int) -> bool:
+    return times_finest > MOST_COARSER * 1.01 and zoom < LEAST_ZOOM
+
+
+def _adds_ground(level: _Level, finer: list[_Level], counts_from_south: bool) -> bool:
+    """Whether some cell of its tiles shows imagery, and lies under no finer tile."""
+    covered = {tile: np.zeros((_CELLS, _CELLS), bool) for tile in level.tiles}
+    for one in finer:
+        side = one.span / level.span * _CELLS
+        for column, row in one.tiles:
+            (x, left), (y, top) = (divmod(int(index * side + 1e-6), _CELLS) for index in (column, row))
+            if (x, y) in covered:
+                covered[x, y][top : top + math.ceil(side), left : left + math.ceil(side)] = True
+    for tile, cells in covered.items():
+        if not cells.all() and (rgba := decode_tile(level.picture(*tile))) is not None:
+            pixels = cv2.resize(rgba, (_CELLS * 16,) * 2, interpolation=cv2.INTER_NEAREST)
+            parts = pixels[:: -1 if counts_from_south else 1].reshape(_CELLS, 16, _CELLS, 16, 4)
+            shows = (parts[..., 3].min(axis=(1, 3)) > 127) & (parts[..., 1].std(axis=(1, 3)) > FLAT_WITHIN)
+            if (shows & ~cells).any():
+                return True
+    return False
 
 
 def tiles_in(folder: Path) -> dict[Tile, Path]:
@@ -77,10 +117,10 @@ def tiles_in(folder: Path) -> dict[Tile, Path]:
     return tiles if is_pyramid else {}
 
 
-def as_mbtiles(folder: Path, tiles: dict[Tile, Path], area: BaseGeometry | None, cache: Path) -> Path:
+def as_mbtiles(folder: Path, area: BaseGeometry | None, cache: Path) -> Path:
     """A copy in the cache, so that every pyramid is read in one way."""
-    finest = max(tiles)[0]
-    tiles = {tile: path for tile, path in tiles.items() if 2 ** (finest - tile[0]) <= MOST_COARSER}
+    finest = max(tiles := tiles_in(folder))[0]
+    tiles = {tile: path for tile, path in tiles.items() if not _is_backdrop(2 ** (finest - tile[0]), tile[0])}
     if not _counts_from_south(folder, tiles, area):
         tiles = {(zoom, x, 2**zoom - 1 - y): path for (zoom, x, y), path in tiles.items()}
     versions = [

@@ -53,7 +53,9 @@ def _unpack(archive: Path, folder: Path) -> None:
     if archive.suffix.lower() in (".zip", ".kmz"):
         with zipfile.ZipFile(archive) as zipped:
             _check_room(archive, folder, (member.file_size for member in zipped.infolist()))
-            zipped.extractall(folder)
+            for member in zipped.infolist():
+                member.filename = member.filename.replace("\\", "/")  # as some Windows programs write it
+                zipped.extract(member, folder)
     elif archive.name.lower().endswith((".tar", ".tgz", ".tar.gz")):
         with tarfile.open(archive) as tar:
             _check_room(archive, folder, (member.size for member in tar))

@@ -79,6 +79,10 @@ LITCHI = "latitude,longitude,altitude(ft),heading(deg),altitudemode\n47,8,262.5,
 POLYGON = "#saved by Mission Planner 1.3.80\n47 8\n47 8.01\n47.01 8.01\n47 8\n"
 
 
+def test_a_landing_below_home_is_no_leg_below_it(read):
+    assert read(wpl(HOME, (3, 16, 0, 47, 8.001, 40), (3, 21, 0, 47, 8.002, -2))).height_m == 40
+
+
 def test_a_litchi_mission(read):
     area = read(LITCHI)
     assert corners(area) == [[8, 47], [8, 47.01], [8, 47]]
@@ -98,6 +102,7 @@ def test_a_mission_planner_polygon_has_latitude_first(read):
         (MISSION.replace("\t60\t1", ""), "line 4 is not 12 numbers"),
         (MISSION.replace("\t60\t", "\tinf\t"), "line 4, column altitude: 'inf' is not a plain number"),
         (MISSION.replace("\n2\t", "\n#REF!\t"), "line 4 is not 12 numbers"),
+        (MISSION.replace("47.01\t8.01", "N/A\tN/A"), "line 6 is not 12 numbers"),
         (LITCHI.replace("47.01", "#N/A"), "line 3 lacks its latitude"),
         (MISSION.replace("\t60\t", "\t60000\t"), "flies at 60000 m"),
         (wpl(HOME, (1, 16, 0, 10, 20, -5)), "local frame 1"),
@@ -108,7 +113,7 @@ def test_a_mission_planner_polygon_has_latitude_first(read):
         ({"mission": {"items": [], "plannedHomePosition": [47, 8, 0]}}, "holds no"),
         ({"mission": {"items": [{"polygon": [[47]]}]}}, "mission.items.0.polygon.0 is wrong"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_faults_are_named(read, content, message):
     with pytest.raises(AreaError, match=message):

@@ -51,6 +51,18 @@ def test_each_page_of_a_tiff_is_a_frame(tmp_path):
     assert loaded(read_frames(tmp_path / "t.csv"))[0].mean() == approx(0.4)
 
 
+@pytest.mark.parametrize("share", np.linspace(0.36, 0.95, 7))
+def test_a_tiff_that_is_cut_short_gives_its_whole_pages_and_names_the_damage(tmp_path, share):
+    grey(51).save(path := tmp_path / "a.tiff", save_all=True, append_images=[grey(102), grey(153)])
+    path.write_bytes(path.read_bytes()[: round(share * path.stat().st_size)])
+    frames, whole = read_frames(path), int(3 * share)
+    assert [one.mean() for one in loaded(frames[:whole])] == approx([0.2, 0.4][:whole])
+    assert frames[whole:]
+    for cut in frames[whole:]:
+        with pytest.raises(UnreadableFrameError):
+            loaded([cut])
+
+
 def test_a_raw_files_preview_is_not_taken_for_the_picture(tmp_path, caplog):
     grey(9).save(tmp_path / "a.DNG", "TIFF", tiffinfo={ExifTags.Base.NewSubfileType: 1})
     with pytest.raises(UnreadableFrameError, match="only the preview"):

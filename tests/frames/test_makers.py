@@ -41,7 +41,7 @@ def angles(frame):
 
 @pytest.mark.parametrize(("model", "hfov_deg"), [("M30T", 45.8), ("ZH20N", 16.0), ("M9T", None)])
 def test_a_thermal_zoom_counts_only_where_it_is_known_to(frame_of, model, hfov_deg):
-    frame = frame_of(size=(640, 512), Model=model, DigitalZoomRatio=3.01, **DJI_THERMAL)
+    frame = frame_of(size=(960, 768), Model=model, DigitalZoomRatio=3.01, **DJI_THERMAL)
     assert frame.hints.hfov_deg == approx(hfov_deg, abs=0.1)
 
 
@@ -49,6 +49,12 @@ def test_a_thermal_zoom_counts_only_where_it_is_known_to(frame_of, model, hfov_d
 def test_flir_gives_its_sensors_width_as_a_resolution(frame_of, make, hfov_deg):
     tags = {"FocalLength": 13.0, "FocalPlaneXResolution": 10.88, "FocalPlaneResolutionUnit": 4}
     assert frame_of(size=(640, 512), Make=make, **tags).hints.hfov_deg == approx(hfov_deg, abs=0.1)
+
+
+def test_a_resolution_that_a_resizer_left_behind_gives_no_angle(frame_of):
+    tags = {"FocalLength": 16.0, "FocalPlaneXResolution": 6000 / 2.35, "FocalPlaneResolutionUnit": 3}
+    assert frame_of(size=(60, 40), ExifImageWidth=6000, ExifImageHeight=4000, **tags).hints.hfov_deg
+    assert not frame_of(size=(60, 40), ExifImageWidth=3000, ExifImageHeight=2000, **tags).hints.hfov_deg
 
 
 def test_a_cut_from_a_fisheye_gives_only_its_heading(frame_of):
@@ -97,7 +103,7 @@ def test_skydio_has_four_sets_of_angles(frame_of, as_attributes):
 
 
 def test_an_unknown_makers_tilt_is_wide_or_unknown(frame_of):
-    tilted, down = (elements("Camera", Yaw=77, Pitch=pitch, Roll=0) for pitch in (10, -90))
+    tilted, down = (elements("Camera", Yaw=77, Pitch=pitch, Roll=0) for pitch in (10, -40))
     assert frame_of(tilted, Make="FLIR").hints.tilt_sigma_deg is None
     assert frame_of(tilted, Make="Acme").hints.tilt_sigma_deg == 6
     assert frame_of(down, Make="Acme").hints == Hints(heading_deg=77)

@@ -68,9 +68,9 @@ def test_one_frames_failure_does_not_lose_the_batch(world, tmp_path):
 
 @pytest.mark.parametrize("start", ["#REF!", "#BEZUG!", "#N/A", "#####"])
 def test_a_row_that_a_spreadsheet_failed_to_compute_is_no_comment(tmp_path, start):
-    rows = "col,row,lon,lat\n#corners, from the north\n# 1,2,8,47\n#3,4,8,47\n0,0,8,47\n"
+    rows = "col,row,lon,lat,note\n#corners, from the north\n# 1,2,8,47\n#3,4,8,47\n0,0,8,47\n"
     (table := tmp_path / "p.csv").write_text(rows)
     assert len(read_control_table(table, None).points.pixels) == 1
-    table.write_text(f"{rows}{start},30,8,47\n")
+    table.write_text(f"{rows}{start},30,8,47,north corner of the barn\n")
     with pytest.raises(mapprep.MapprepError, match="line 6, column col"):
         read_control_table(table, None)

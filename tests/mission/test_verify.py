@@ -324,7 +324,7 @@ def test_a_return_from_mid_route_that_leaves_the_map_is_a_warning(world, tmp_pat
             route = read_route(world.line(tmp_path / "r.geojson", *points_m), stored, None)
             conditions = settle(mapprep.FlightOptions(max_gap="50m"), route, stored)
             plane = MapPlane(stored.levels[0].grid)
-            return list(way_home_findings(stored, route.stations(stored, 100, 50), plane, conditions))
+            return list(way_home_findings(stored, route, route.stations(stored, 100, 50), plane, conditions))
 
     west_m, east_m = HOLE_M[0] - 60, HOLE_M[1] + 30
     (found,) = warnings((west_m, 250), (west_m, 60), (east_m, 60), (east_m, 250), (east_m, 60), (west_m, 60))

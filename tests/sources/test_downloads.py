@@ -93,6 +93,33 @@ def test_linked_overlays_come_finest_first_and_a_quad_has_its_corners(options, t
     assert len(mosaic.layers) == 2 and place_of(mosaic, 0, 0) == approx([8, 47.001], abs=1e-7)
 
 
+def test_a_folders_geotiff_keeps_its_own_place_and_lies_above_its_tiles(clean, server, options, tmp_path):
+    write_kml(folder := tmp_path / "project", overlay("ortho.tif"))
+    write_kml(folder, overlay("gone.png"), name="stale.kml")
+    (folder / "ortho.tif").write_bytes(cog_bytes(clean, tmp_path))
+    (folder / "photos.zip").write_bytes(b"PK cut short")
+    for name in ("a_tiles", "dsm_tiles"):
+        cut_tiles(server, folder / name, clean.area, 18, False)
+    mosaic = open_sources([folder], options, clean.area)
+    assert [record.name for record in mosaic.records] == ["ortho.tif", "a_tiles.mbtiles"]
+    assert "stale.kml" in mosaic.records[0].notes[0]
+    assert_shows(mosaic, clean)
+
+
+def test_an_overlay_that_is_stretched_unevenly_is_refused(options, tmp_path):
+    quad = "<LatLonQuad><coordinates>8,47 8.01,47 8.009,47.007 8.001,47.007</coordinates></LatLonQuad>"
+    with pytest.raises(SourceError, match="unevenly"):
+        open_sources([write_kml(tmp_path, overlay(place=quad))], options)
+
+
+def test_a_vrt_in_an_archive_is_not_followed(clean, options, tmp_path):
+    (tmp_path / "a.tif").write_bytes(cog_bytes(clean, tmp_path))
+    (tmp_path / "in").mkdir()
+    rasterio.shutil.copy(tmp_path / "a.tif", tmp_path / "in/a.vrt", driver="VRT")
+    with pytest.raises(SourceError, match="only refers to other data"):
+        open_sources([shutil.make_archive(tmp_path / "a", "zip", tmp_path / "in")], options)
+
+
 def test_a_kmz_cannot_name_a_picture_outside_itself(options, tmp_path):
     kml = write_kml(tmp_path, overlay(tmp_path / "p.png"))
     with zipfile.ZipFile(tmp_path / "a.kmz", "w") as zipped:

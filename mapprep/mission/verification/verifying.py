@@ -133,7 +133,7 @@ def verify_flight(
             cold_starts = tuple(_cold_starts(simulator, stations, on_progress))
             flight = Flight(route, tuple(trials), _samples(simulator, trials), flattery, cold_starts)
             findings += route_findings(trials, cold_starts, simulator, plane, conditions, on_progress)
-            findings += way_home_findings(stored, stations, plane, conditions)
+            findings += way_home_findings(stored, route, stations, plane, conditions)
             survey = survey_corridor(stations, rater, footprint_m, on_progress)
         else:
             survey = survey_region(stored, rater, footprint_m, on_progress)

@@ -6,7 +6,7 @@ import numpy as np
 
 from mapprep.mission.verification.conditions import Conditions
 from mapprep.mission.verification.findings import Finding
-from mapprep.mission.verification.route import Station
+from mapprep.mission.verification.route import Route, Station
 from mapprep.onboard.store.plane import MapPlane
 from mapprep.onboard.store.reader import StoredMap
 
@@ -14,12 +14,19 @@ _MOST_RETURNS, _STEPS = 400, 500
 
 
 def way_home_findings(
-    stored: StoredMap, stations: Sequence[Station], plane: MapPlane, conditions: Conditions
+    stored: StoredMap, route: Route, stations: Sequence[Station], plane: MapPlane, conditions: Conditions
 ) -> Iterator[Finding]:
     """Of the worst return from a place on the map. Over land the position is carried, so it only warns."""
     level, starts = stored.levels[-1], stations[:: 1 + len(stations) // _MOST_RETURNS]
     mapped = np.pad(level.read_mask(level.grid.window), 1)
-    home_m, starts_m = np.array(stations[0].point_m), np.array([one.point_m for one in starts])
+    # An open path is a jump within the first.
+    homes_m = [
+        (one if np.allclose(one[0, :2], one[-1, :2]) else route.paths[0])[0, :2] for one in route.paths
+    ]
+    home_m, starts_m = (
+        np.array([homes_m[one.path] for one in starts]),
+        np.array([one.point_m for one in starts]),
+    )
     ways_m = np.linspace(starts_m, home_m, _STEPS, axis=1)
     cols, rows = np.moveaxis(np.floor(ways_m / level.grid.gsd_m).astype(int) + 1, 2, 0)
     is_mapped = mapped[rows.clip(0, mapped.shape[0] - 1), cols.clip(0, mapped.shape[1] - 1)]

@@ -121,6 +121,11 @@ def find_table(
         raise TableError(f"{source or 'it'} has unbalanced quotes in its header. Close or remove them.")
     while not columns[-1]:
         columns.pop()
+    numbered_points = (n for n, line in enumerate(lines[skipped:], skipped + 1) if re.match(r'"?#\d', line))
+    if is_typed and is_header(columns[1:]) and (number := next(numbered_points, 0)):
+        raise TableError(
+            f"{_place(source, number)} may be a comment or a named row. Remove its #, or the line."
+        )
     table = Table(source, columns, {}, delimiter, tuple(lines[:skipped]))
     for number, cells in numbered:
         if any(cells[len(columns) :]):
@@ -149,8 +154,8 @@ def _delimiter_of(line: str, is_typed: bool) -> str:
 def is_comment(line: str) -> bool:
     """A spreadsheet writes a failed cell as #REF! or #####, and the rest of its row as usual."""
     start, *others = re.split(r"""[\s,;|"]+""", line.strip(' \t\r\n"'))
-    is_failed_row = len(start) > 1 and not _DECIMAL.fullmatch(start[1:]) and others
-    return start.startswith("#") and not (is_failed_row and sum(map(_is_value, others)) > len(others) / 2)
+    is_row = len(start) > 1 and sum(map(_is_value, others)) >= min(3, len(others) or 1)
+    return start.startswith("#") and not (is_row and not _DECIMAL.fullmatch(start[1:]))
 
 
 def _is_value(word: str) -> bool:

@@ -1,28 +1,41 @@
 """The pixels of listed frames, as a pinhole camera would have taken them."""
 
+from contextlib import ExitStack
+from pathlib import Path
+
 import numpy as np
+from PIL import Image
 
 from .frame import Frame
-from .picture import grey_of, load_grey
+from .picture import grey_of, grey_of_page, open_picture
 from .undistortion import undistort
 from .video import VideoFile
 
 
 class FrameLoader:
-    """Keeps a video open from one of its frames to the next. Close it after use."""
+    """Keeps a video or a file of pages open from one of its frames to the next. Close it after use."""
 
     def __init__(self) -> None:
         self._video: VideoFile | None = None
+        self._pages: tuple[Path, Image.Image] | None = None
+        self._open = ExitStack()
 
     def load(self, frame: Frame) -> np.ndarray:
         """(h, w) float32 in 0..1. Raises UnreadableFrameError."""
-        grey = grey_of(self._from_video(frame)) if frame.in_video else load_grey(frame.path, frame.page)
+        grey = grey_of(self._from_video(frame)) if frame.in_video else self._from_picture(frame)
         return undistort(grey, frame.lens) if frame.lens else grey
 
     def close(self) -> None:
         if self._video:
             self._video.close()
-        self._video = None
+        self._open.close()
+        self._video = self._pages = None
+
+    def _from_picture(self, frame: Frame) -> np.ndarray:
+        if not (self._pages and self._pages[0] == frame.path and frame.page > self._pages[1].tell()):
+            self.close()
+            self._pages = frame.path, self._open.enter_context(open_picture(frame.path))
+        return grey_of_page(self._pages[1], frame.path, frame.page)
 
     def _from_video(self, frame: Frame) -> np.ndarray:
         assert frame.time_s is not None

@@ -14,6 +14,7 @@ from .frame import Hints
 from .tags import PhotoTags
 
 _MAX_YAW_DISAGREEMENT_DEG = 8.0
+_USUAL_LEAN_DEG = 25.0
 _AXES = "Yaw", "Pitch", "Roll"
 
 Numbers = Mapping[str, float]
@@ -55,7 +56,9 @@ def _looking_down(xmp: Numbers, pattern: str, sigma_deg: float | None = None, un
     if not (angles := _angles(xmp, pattern)):
         return Hints()
     yaw_deg, pitch_deg, roll_deg = (angle * unit_deg for angle in angles)
-    if abs(pitch_deg) > MAX_MOUNT_TILT_DEG:  # or else it counts from the horizon
+    if abs(pitch_deg) > (
+        _USUAL_LEAN_DEG if sigma_deg else MAX_MOUNT_TILT_DEG
+    ):  # it may count from the horizon
         return Hints(heading_deg=yaw_deg % 360)
     return _as_hints(Attitude.from_rotation(_airframe(yaw_deg, pitch_deg, roll_deg).as_matrix()), sigma_deg)
 

@@ -8,12 +8,34 @@ from PIL.ExifTags import Base as Exif
 from .attitude import focal_length
 from .camera import Camera, Lens
 from .makers import FISHEYE_CUTS
+from .shapes import is_same_shape
 from .tags import PhotoTags
 from .undistortion import undistorted_hfov_deg
 
 _FILM_DIAGONAL_MM = 43.27
 _MM_PER_RESOLUTION_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
-_SENSOR_WIDTH_RANGE_MM = (3, 60)
+# A program that resizes may rewrite the picture's size and not its resolution, which gives no real width.
+_SENSOR_WIDTHS_MM = (
+    3.68,
+    4.8,
+    5.7,
+    6.25,
+    6.45,
+    7.1,
+    7.55,
+    8.5,
+    8.8,
+    9.7,
+    10.88,
+    13.2,
+    14.1,
+    17.4,
+    22.3,
+    23.5,
+    36,
+    44,
+    53.5,
+)
 _LARGEST_PIXEL_MM = 0.03
 _WIDEST_PINHOLE_DEG = 120.0  # a wider lens is a fisheye, whose focal length does not give its angle
 _SAME_FOCAL = 0.15  # the share by which two tags' focal lengths may differ
@@ -29,7 +51,6 @@ _THERMAL_OPTICS_MM = {
 }
 # Whether a DJI thermal photo shows only the zoomed part. Models differ, so for others the angle is unknown.
 _THERMAL_ZOOM_COUNTS = {"M30T": False, "ZH20N": True}
-_THERMAL_SIZES_PX = {(640, 512), (1280, 1024)}
 
 
 def horizontal_fov_deg(tags: PhotoTags) -> float | None:
@@ -115,14 +136,15 @@ def _from_sensor_width(tags: PhotoTags, taken_long_px: float) -> float:
     elif pixel_mm <= _LARGEST_PIXEL_MM:
         width_mm = taken_long_px * pixel_mm
     else:  # FLIR writes the sensor's width where its pixels per millimetre belong
-        width_mm = (resolution or 0) * unit_mm if "flir" in tags.camera else 0
-    is_sensor = _SENSOR_WIDTH_RANGE_MM[0] <= width_mm <= _SENSOR_WIDTH_RANGE_MM[1]
+        is_flirs = "flir" in tags.camera and resolution and unit_mm
+        return (focal_mm or 0) / ((resolution or 0) * unit_mm) if is_flirs else 0.0
+    is_sensor = any(math.isclose(width_mm, one, rel_tol=0.03) for one in _SENSOR_WIDTHS_MM)
     return focal_mm / width_mm if focal_mm and is_sensor else 0.0
 
 
 def _digital_zoom(tags: PhotoTags, taken_px: tuple[float, float]) -> float | None:
     """By which the picture is narrower than the sensor; None if that is not known."""
     zoom = max(1.0, tags.exif.get(Exif.DigitalZoomRatio, 1.0))  # zero means that none was used
-    if zoom == 1 or "dji" not in tags.camera or taken_px not in _THERMAL_SIZES_PX:
+    if zoom == 1 or "dji" not in tags.camera or not is_same_shape(taken_px[0] / taken_px[1], 5 / 4):
         return zoom
     return {True: zoom, False: 1.0, None: None}[_THERMAL_ZOOM_COUNTS.get(tags.model)]

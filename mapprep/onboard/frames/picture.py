@@ -1,14 +1,16 @@
 """The one loader of a frame's pixels, for daylight photos and thermal frames alike."""
 
 import io
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from ..errors import UnreadableFrameError
 from .palette import palette_intensity
@@ -24,6 +26,7 @@ RAW_SUFFIXES = frozenset(
 
 _TOO_LARGE = f"it has more than {MAX_PIXELS // 10**6} megapixels; reduce it"
 _NOT_A_PAGE = 0b101  # in a TIFF's NewSubfileType: a preview, or a mask
+_DAMAGE = OSError, ValueError, SyntaxError, EOFError, TypeError, KeyError, struct.error  # as Pillow says it
 _STRIP_PIXELS = 8_000_000
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "PPM")
 _MAX_THERMAL_SIDE_PX = 2048
@@ -41,6 +44,9 @@ _UNDO_ORIENTATION = {
     8: Image.Transpose.ROTATE_270,
 }
 
+# Pillow warns of odd tags, and of sizes within our limit.
+warnings.filterwarnings("ignore", module=r"PIL\.(Image|\w+ImagePlugin)$")
+
 
 def load_grey(path: Path | str, page: int = 0) -> np.ndarray:
     """The whole field of view as (h, w) float32 in 0..1, in sensor orientation.
@@ -49,6 +55,12 @@ def load_grey(path: Path | str, page: int = 0) -> np.ndarray:
     into an intensity, of either polarity. Raises UnreadableFrameError.
     """
     with open_picture(Path(path)) as opened:
+        return grey_of_page(opened, Path(path), page)
+
+
+def grey_of_page(opened: Image.Image, path: Path, page: int) -> np.ndarray:
+    """`load_grey` for a file that is open."""
+    with _reading(path):
         opened.seek(page)
         _check_page(opened)
         could_be_thermal = max(opened.size) <= _MAX_THERMAL_SIDE_PX
@@ -83,16 +95,20 @@ def grey_of(pixels: np.ndarray) -> np.ndarray:
 @contextmanager
 def open_picture(path: Path) -> Iterator[Image.Image]:
     """The picture with its tags, not yet decoded. Any failure inside becomes an UnreadableFrameError."""
-    try:
+    with _reading(path):
         if not path.is_file():
             raise ValueError("there is no such file")
         if path.stat().st_size > MAX_FILE_BYTES:
             raise ValueError(f"it is larger than {MAX_FILE_BYTES // 10**9} GB; reduce it")
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Pillow warns of odd tags, and of sizes within our limit
-            # Given a name, Pillow maps an uncompressed TIFF into memory, and scrambles one tagged as turned.
-            with path.open("rb") as file, Image.open(file, formats=_FORMATS) as picture:
-                yield picture
+        # Given a name, Pillow maps an uncompressed TIFF into memory, and scrambles one tagged as turned.
+        with path.open("rb") as file, Image.open(file, formats=_FORMATS) as picture:
+            yield picture
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
     except Image.DecompressionBombError:
         raise UnreadableFrameError(f"cannot read {path}: {_TOO_LARGE}") from None
     except MemoryError:
@@ -102,20 +118,22 @@ def open_picture(path: Path) -> Iterator[Image.Image]:
     except UnidentifiedImageError:
         cause = "it is damaged, or not a JPEG, PNG, TIFF, BMP, WebP or PGM picture"
         raise UnreadableFrameError(f"cannot read {path}: {cause}") from None
-    except (OSError, ValueError, SyntaxError, EOFError) as error:  # Pillow's ways of saying "damaged"
+    except _DAMAGE as error:
         raise UnreadableFrameError(f"cannot read {path}: {error}") from error
 
 
-def pages_of(path: Path) -> list[int]:
-    """The numbers of a file's pictures, less its previews. Raises UnreadableFrameError."""
-    with open_picture(path) as picture:
-        if picture.format == "MPO":  # its second picture is a thumbnail
-            return [0]
-        if picture.format != "TIFF":
-            return list(range(getattr(picture, "n_frames", 1)))
-        return [number for number, page in enumerate(ImageSequence.Iterator(picture)) if _is_page(page)] or [
-            0
-        ]
+def pages_in(picture: Image.Image) -> Iterator[int]:
+    """Turns to each of a file's pictures but its previews. Where a file breaks off is its last page."""
+    for page in range(1) if picture.format == "MPO" else count():  # whose second picture is a thumbnail
+        try:
+            picture.seek(page)
+        except EOFError:
+            return
+        except _DAMAGE:
+            yield page
+            return
+        if _is_page(picture):
+            yield page
 
 
 def _is_page(picture: Image.Image) -> bool:

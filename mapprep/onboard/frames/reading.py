@@ -1,8 +1,9 @@
 """From the FRAMES of a command line to frames with hints."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 
 from ..errors import MapprepError, UnreadableFrameError, UsageError
@@ -10,9 +11,9 @@ from .camera import UNMEASURED_TILT_SIGMA_DEG, Camera, Mount
 from .camera_files import read_camera_file
 from .frame import Frame, Hints, PositionPrior
 from .photo_hints import hints_from_tags
-from .picture import PICTURE_SUFFIXES, RAW_SUFFIXES, pages_of
+from .picture import PICTURE_SUFFIXES, RAW_SUFFIXES
 from .table import RANGES, TABLE_SUFFIXES, read_frames_table
-from .tags import PhotoTags, read_tags
+from .tags import PhotoTags, read_tags, tags_by_page
 from .video import VIDEO_SUFFIXES, video_frames, video_of
 
 DEFAULT_VIDEO_FPS = 5.0
@@ -60,7 +61,7 @@ def read_frames(
     defaults = defaults or FrameDefaults()
     frames = []
     for path in map(_stands_for, as_paths(paths)):
-        listed = [_completed(frame, defaults) for frame in _listed(path, defaults)]
+        listed = [_completed(*tagged, defaults) for tagged in _with_tags(_listed(path, defaults))]
         stated = camera or _camera_beside(path)
         cameras = [stated or _unless_contradicted(package_camera, frame.hints) for frame in listed]
         if package_camera and None in cameras:
@@ -103,7 +104,7 @@ def _stands_for(path: Path) -> Path:
 def _listed(path: Path, defaults: FrameDefaults) -> list[Frame]:
     suffix = path.suffix.lower()
     if path.is_dir():
-        return [page for picture in _pictures_in(path) for page in _pages(Frame(str(picture), picture))]
+        return [Frame(str(picture), picture) for picture in _pictures_in(path)]
     if suffix in _WORKBOOK_SUFFIXES:
         raise MapprepError(f"{path} is a workbook. Save the frames table as CSV UTF-8.")
     if suffix not in PICTURE_SUFFIXES and not path.exists():
@@ -112,18 +113,25 @@ def _listed(path: Path, defaults: FrameDefaults) -> list[Frame]:
         return [replace(frame, source=path) for frame in video_frames(path, defaults.video_fps)]
     if suffix in TABLE_SUFFIXES:
         return [replace(frame, source=path) for frame in read_frames_table(path)]
-    return _pages(Frame(str(path), path))
+    return [Frame(str(path), path)]
 
 
-def _pages(frame: Frame) -> list[Frame]:
-    """A frame for each picture in its file."""
-    try:
-        first, *others = pages_of(frame.path)
-    except UnreadableFrameError:
-        return [frame]
-    if not others:
-        return [replace(frame, page=first)]
-    return [replace(frame, name=f"{frame.name}#page={page + 1}", page=page) for page in (first, *others)]
+def _with_tags(frames: list[Frame]) -> Iterator[tuple[Frame, PhotoTags | None]]:
+    """A file of several pictures gives a frame for each, unless a table's row names one or gives a time."""
+    for path, of_file in groupby(frames, lambda frame: frame.path):
+        pages: dict[int, PhotoTags | None] = {}
+        for frame in of_file:
+            pages = pages or ({0: None} if frame.in_video else tags_by_page(path))
+            if len(pages) == 1 or "#page=" in frame.name:
+                page = frame.page or next(iter(pages))
+                yield replace(frame, page=page), pages.get(page)
+            elif frame.time_s is not None:
+                raise MapprepError(
+                    f"{path} has {len(pages)} pages. Name each in its row, as {frame.name}#page=1."
+                )
+            else:
+                for page, tags in pages.items():
+                    yield replace(frame, name=f"{frame.name}#page={page + 1}", page=page), tags
 
 
 def _camera_beside(path: Path) -> Camera | None:
@@ -146,7 +154,7 @@ def _pictures_in(folder: Path) -> list[Path]:
     for path in files:
         if path.suffix.lower() not in PICTURE_SUFFIXES:
             continue
-        if path.suffix.lower() in (".tif", ".tiff") and (tags := _tags(path)) and tags.is_geotiff:
+        if path.suffix.lower() in (".tif", ".tiff") and _is_geotiff(path):
             _log.warning("Skipping %s: it is a georeferenced map, not a camera frame.", path)
         else:
             pictures.append(path)
@@ -168,18 +176,18 @@ def _exists(path: Path) -> bool:
         return False
 
 
-def _tags(path: Path, page: int = 0) -> PhotoTags | None:
+def _is_geotiff(path: Path) -> bool:
     try:
-        return read_tags(path, page)
+        return read_tags(path).is_geotiff
     except UnreadableFrameError:
-        return None
+        return False
 
 
-def _completed(frame: Frame, defaults: FrameDefaults) -> Frame:
+def _completed(frame: Frame, tags: PhotoTags | None, defaults: FrameDefaults) -> Frame:
     table, photo, position, lens = frame.hints, Hints(), None, None
     if frame.in_video:
         table, photo, position = Hints(), frame.hints, frame.gnss_lat_lon_deg
-    elif tags := _tags(frame.path, frame.page):
+    elif tags:
         (photo, lens), position = hints_from_tags(tags), tags.gps_lat_lon_deg
     lens = lens if table.hfov_deg is None else None
     prior = table.prior

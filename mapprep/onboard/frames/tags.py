@@ -3,12 +3,14 @@
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from PIL import ExifTags
+from PIL import ExifTags, Image
 
-from .picture import open_picture, sensor_size_px
+from ..errors import UnreadableFrameError
+from .picture import open_picture, pages_in, sensor_size_px
 
 # Cameras write XMP that no XML parser accepts (the XT S repeats an attribute) and under varying prefixes, so
 # numbers are picked out by local name, from attributes and from elements.
@@ -38,26 +40,40 @@ class PhotoTags:
         return f"{self.make} {self.model}".lower()
 
 
-def read_tags(path: Path, page: int = 0) -> PhotoTags:
-    """Raises UnreadableFrameError."""
+def read_tags(path: Path) -> PhotoTags:
+    """Of the first page. Raises UnreadableFrameError."""
     with open_picture(path) as picture:
-        picture.seek(page)
-        width_px, height_px = sensor_size_px(picture)
-        exif = picture.getexif()
-        entries = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
-        packet = packet if isinstance(packet := picture.info.get("xmp"), bytes) else b""
-        xmp, dewarp = _xmp_numbers(packet), _DEWARP_DATA.search(packet)
-        return PhotoTags(
-            width_px=width_px,
-            height_px=height_px,
-            make=str(entries.get(ExifTags.Base.Make, "")).strip("\0 "),
-            model=str(entries.get(ExifTags.Base.Model, "")).strip("\0 "),
-            exif={tag: number for tag, value in entries.items() if (number := _number(value)) is not None},
-            xmp=xmp,
-            dewarp_data=dewarp[1].decode() if dewarp else "",
-            gps_lat_lon_deg=_position(exif.get_ifd(ExifTags.IFD.GPSInfo), xmp),
-            is_geotiff=_GEOTIFF_KEYS_TAG in entries,
-        )
+        return _tags_of(picture)
+
+
+def tags_by_page(path: Path) -> dict[int, PhotoTags | None]:
+    """None for what cannot be read; loading that says why."""
+    pages: dict[int, PhotoTags | None] = {}
+    with suppress(UnreadableFrameError), open_picture(path) as picture:
+        for page in pages_in(picture):
+            pages[page] = None
+            if picture.tell() == page:
+                pages[page] = _tags_of(picture)
+    return pages or {0: None}
+
+
+def _tags_of(picture: Image.Image) -> PhotoTags:
+    width_px, height_px = sensor_size_px(picture)
+    exif = picture.getexif()
+    entries = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
+    packet = packet if isinstance(packet := picture.info.get("xmp"), bytes) else b""
+    xmp, dewarp = _xmp_numbers(packet), _DEWARP_DATA.search(packet)
+    return PhotoTags(
+        width_px=width_px,
+        height_px=height_px,
+        make=str(entries.get(ExifTags.Base.Make, "")).strip("\0 "),
+        model=str(entries.get(ExifTags.Base.Model, "")).strip("\0 "),
+        exif={tag: number for tag, value in entries.items() if (number := _number(value)) is not None},
+        xmp=xmp,
+        dewarp_data=dewarp[1].decode() if dewarp else "",
+        gps_lat_lon_deg=_position(exif.get_ifd(ExifTags.IFD.GPSInfo), xmp),
+        is_geotiff=_GEOTIFF_KEYS_TAG in entries,
+    )
 
 
 def _number(value: object) -> float | None:

@@ -118,7 +118,7 @@ def _cues_inside(path: Path) -> Iterator[tuple[float, str]]:
     import av
 
     try:
-        with path.open("rb") as file, av.open(file, "r") as container:
+        with path.open("rb") as file, av.open(file, "r", metadata_errors="replace") as container:
             start_s = (container.start_time or 0) / av.time_base
             for track in container.streams.subtitles[:1]:
                 for packet in container.demux(track):

@@ -52,7 +52,7 @@ class TileLayer:
 
     def estimate_download(self, grids: Sequence[Grid]) -> DownloadEstimate:
         entries = map(self.fetcher.entry, self._tiles(grids))
-        count = sum(1 for entry in entries if entry and not entry.exists)
+        count = sum(1 for entry in entries if entry and not entry.is_fresh)
         return DownloadEstimate(count, count * self.typical_tile_bytes)
 
     def download(self, grids: Sequence[Grid], progress: Progress) -> "TileLayer":
