@@ -224,4 +224,9 @@ class Matcher:
         return any(map(self.policy.is_decisive, progress.measurements))
 
     def _passes(self, progress: _Progress) -> bool:
-        return any(self.policy.margin(found) >= 0 for found in progress.measurements)
+        """A place that only one part of the frame fits may be a misaligned one, so the search goes on."""
+        return any(
+            self.policy.margin(one) >= 0
+            and twin_log_odds(one.evidence.parts, one.picture, one.alignment) <= self.policy.twin_limit(one)
+            for one in progress.measurements
+        )

@@ -70,13 +70,14 @@ class Planner:
             self._coverage.forget(all_but=_RECENT_OUTLINES)
         share, is_afresh = self._coverage.new_share(outline), self._coverage.is_empty
         # The scores of mere noise would draw a carried position from water to land.
-        is_new = share >= _NEW_SHARE and (motion.step.is_measured or shot.detail.shows_ground)
+        sees_ground = motion.step.is_measured or shot.detail.shows_ground
+        is_new = share >= _NEW_SHARE and sees_ground
         self._is_matched &= not is_new
         if not shot.detail.shows_ground:  # a long search of water would hold up that of the far shore
             self._doubt_s = max(self._doubt_s, shot.time_s + _FIRST_WAIT_S)
         has_cause = is_held or (belief.lost > _BORNE_OUT and not self._is_matched)
         doubts_hints = has_cause and not self._trust_hints and self._is_time_to_doubt(shot.time_s)
-        if not (is_new or doubts_hints or (is_locked and is_held)):
+        if not (is_new or doubts_hints or (is_locked and is_held and sees_ground)):
             return None
 
         hints, shape = replace(shot.hints, prior=None), hinted_shape(shot.hints)
