@@ -129,4 +129,5 @@ def _refers_elsewhere(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return bool(re.search(rb'<(VRTDataset|GDAL|W[MC][ST]|\?xml [^\0]*$)|\A\s*\{\s*"', file.read(1024)))
+        text = file.read(1024).partition(b"\0")[0]
+    return bool(re.search(rb'<(VRTDataset|GDAL|W[MC][ST]|\?xml )|\A\s*\{\s*"', text))

@@ -1,5 +1,6 @@
 """Pictures and video as devices save them."""
 
+import gc
 from contextlib import closing
 from fractions import Fraction
 
@@ -7,6 +8,7 @@ import av
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
+from PIL.PngImagePlugin import PngImageFile
 from pytest import approx
 
 from mapprep.onboard.errors import UnreadableFrameError
@@ -112,3 +114,11 @@ def test_subtitles_inside_the_video_are_read(tmp_path):
 def test_angles_that_are_listed_under_their_owner(cue, angles):
     hints = Subtitles([(0, cue)]).at(0, 16, 9).hints
     assert (hints.heading_deg, hints.pitch_deg) == approx(angles)
+
+
+def test_a_large_pictures_full_size_is_let_go_before_the_search(tmp_path):
+    Image.new("L", (3301, 8)).save(tmp_path / "a.png")
+    with closing(FrameLoader()) as loader:
+        assert loader.load(read_frames(tmp_path / "a.png")[0]).shape == (4, 1650)
+        gc.collect()
+        assert not [one for one in gc.get_objects() if type(one) is PngImageFile and one.width == 3301]

@@ -35,7 +35,11 @@ class FrameLoader:
         if not (self._pages and self._pages[0] == frame.path and frame.page > self._pages[1].tell()):
             self.close()
             self._pages = frame.path, self._open.enter_context(open_picture(frame.path))
-        return grey_of_page(self._pages[1], frame.path, frame.page)
+        picture = self._pages[1]
+        grey = grey_of_page(picture, frame.path, frame.page)
+        if grey.size < picture.width * picture.height:  # its full size would crowd out the search
+            self.close()
+        return grey
 
     def _from_video(self, frame: Frame) -> np.ndarray:
         assert frame.time_s is not None
