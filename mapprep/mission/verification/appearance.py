@@ -54,8 +54,7 @@ def changed_ground(rgb: np.ndarray, pixel_m: float, sight: Sight, random: np.ran
     lasting = boldness / (1 + boldness) * stays
     other = _scrambled(detail / np.sqrt(power + 0.25)[..., None])  # what is new looks like what is around it
     grain = _FRESH_DETAIL * smooth_noise(random, shape, _DETAIL_M / pixel_m, 2.5)
-    # Spread out, or the outline of the lost detail would still be matched.
-    fresh = np.sqrt(np.maximum(_smoothed(power * (1 - lasting**2), _PLOT_M / pixel_m), 0))
+    fresh = np.sqrt(np.maximum(power * (1 - lasting**2), 0))
     colours = broad + detail * lasting[..., None] + other * fresh[..., None] + grain[..., None]
 
     y, x = (
