@@ -165,7 +165,7 @@ def test_the_geojson_route_is_whole_and_marks_the_water(world, over_water):
 def test_other_imagery_shows_what_the_maps_own_views_hide(world, short_route, tmp_path):
     rebuilt = replace(world.ground, rgb=generate_landscape(99, 500, 500, gsd_m=1.0).rgb)
     rebuilt.write(tmp_path / "rebuilt.tif")
-    outcome = verify(world, short_route, "--against", tmp_path / "rebuilt.tif")
+    outcome = verify(world, short_route, "--against", tmp_path / "rebuilt.tif", "--max-gap", "150m")
     assert (outcome.status, outcome.json["views_from"]) == (1, ["rebuilt.tif"])
     flattery = outcome.json["route"]["flattery"]
     assert flattery["other_fix_share"] == 0

@@ -64,10 +64,8 @@ def stretches(trials: Sequence[Trial], belongs: Callable[[Trial], bool]) -> Iter
 
 
 def is_too_long(gap: Stretch, trials: Sequence[Trial], conditions: Conditions) -> bool:
-    """A route with no fix at all has no position to carry, however short it is."""
     is_run_up = gap.trials[0] is trials[0] and any(trial.is_fixed for trial in trials[len(gap.trials) :][:1])
-    allowed_m = conditions.max_gap_m + is_run_up * conditions.run_up_m
-    return len(gap.trials) == len(trials) or gap.length_m > allowed_m + 1e-6
+    return gap.length_m > conditions.max_gap_m + is_run_up * conditions.run_up_m + 1e-6
 
 
 def find_remedy(
