@@ -48,23 +48,23 @@ _UNDO_ORIENTATION = {
 warnings.filterwarnings("ignore", module=r"PIL\.(Image|\w+ImagePlugin)$")
 
 
-def load_grey(path: Path | str, page: int = 0) -> np.ndarray:
+def load_grey(path: Path | str) -> np.ndarray:
     """The whole field of view as (h, w) float32 in 0..1, in sensor orientation.
 
     Frames of more than 8 bits are stretched to their own range, and a thermal colour palette is turned back
     into an intensity, of either polarity. Raises UnreadableFrameError.
     """
     with open_picture(Path(path)) as opened:
-        return grey_of_page(opened, Path(path), page)
+        return grey_of_page(opened, Path(path), 0)
 
 
 def grey_of_page(opened: Image.Image, path: Path, page: int) -> np.ndarray:
-    """`load_grey` for a file that is open."""
+    """`load_grey` for one page of a file that is open."""
     with _reading(path):
         opened.seek(page)
         _check_page(opened)
         could_be_thermal = max(opened.size) <= _MAX_THERMAL_SIDE_PX
-        picture = _decode(opened, Path(path))
+        picture = _decode(opened, path)
         if picture.mode.startswith(("I", "F")):
             return _stretch(np.asarray(_reduce(picture, "F")))
         if picture.mode == "L":
