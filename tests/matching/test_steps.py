@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import mapprep
 from mapprep.onboard.matching.decide import Expectation, Inquiry, Match, Refusal, decide
 from mapprep.onboard.matching.geometry import centre_of, translation
 from mapprep.onboard.matching.hints import Circle
@@ -13,7 +14,9 @@ from mapprep.onboard.matching.policy import POLICY
 from mapprep.onboard.matching.propose.candidates import Candidate
 from mapprep.onboard.matching.propose.sweep import Swath
 from mapprep.onboard.matching.view import Picture
+from mapprep.synthetic import generate_landscape
 from tests.matching.flying import camera_at, hints_of, photo
+from tests.store.rasters import write_recipe
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +51,19 @@ def test_a_score_surface_covers_the_map_and_peaks_at_the_place(locator, frame, i
     assert np.multiply(peak[::-1], surface.cell_m) == pytest.approx(place_m, abs=surface.cell_m)
     assert surface.scores[:, :150].std() == pytest.approx(1, abs=0.4)
     assert bright.scores[peak] > dark.scores[peak] + 3
+
+
+def test_a_blank_lake_does_not_raise_chances_scores_on_land(frame, inquiry, tmp_path):
+    other = generate_landscape(8, 900, 400, gsd_m=0.6)
+    other.rgb[:, 500:] = 80
+    other.write(tmp_path / "map.tif")
+    mapprep.build_region(tmp_path / "map.tif", tmp_path / "map.zarr", pipeline=write_recipe(tmp_path))
+    to_plane = inquiry.measurements[0].alignment.frame_to_plane
+    swath = Swath(frame[0], translation(*-centre_of(to_plane)) @ to_plane, 3, 0.05)
+    with mapprep.open_map(tmp_path / "map.zarr") as stored:
+        for surface in mapprep.Locator(stored).matcher.sweep.surfaces(swath, None):
+            shore = round(300 / surface.cell_m)
+            assert surface.scores[:, :shore].std() == pytest.approx(1, abs=0.15)
 
 
 def test_a_wrong_place_is_measured_too_and_found_weak(locator, frame, inquiry):

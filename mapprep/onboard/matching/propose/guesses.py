@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -54,7 +55,7 @@ class Guess:
     width_m: float
     spread: Spread
 
-    @property
+    @cached_property
     def frame_to_ground(self) -> np.ndarray:
         """With the ground under the image's centre at the origin."""
         unit = self._from_unit_height

@@ -19,7 +19,7 @@ from ..view import Picture
 from .candidates import Candidate, SearchResult
 from .guesses import Guess, level_for
 from .sheets import Reading, Sheet, Sheets, inside
-from .templates import template_side, templates_of
+from .templates import FrameCells, cells_of, template_side
 
 _PEAKS_PER_GUESS = 6
 _PEAK_RADIUS_CELLS = 3
@@ -28,8 +28,8 @@ _PEAK_RADIUS_CELLS = 3
 @dataclass(frozen=True)
 class _Templates:
     picture: Picture
-    values: np.ndarray  # (side, side, n, channels), with the image's centre at the middle
-    frame_to_ground: list[np.ndarray]
+    cells: FrameCells
+    changes: list[np.ndarray]  # small turns and scalings
     guess: Guess
     positions_per_cell: float
 
@@ -78,34 +78,41 @@ class CoarseSearch:
         windows = list(self._sheets.windows(level, side, area))
         readings = (self._sheets.reading(level, side, centres, len(windows)) for centres in windows)
         first, group = together(
-            lambda: list(islice(readings, 1)), lambda: [self._templates(*view, level, side) for view in views]
+            lambda: list(islice(readings, 1)), lambda: [self._templates(*view, level) for view in views]
         )
         return group, zip(windows, chain(first, readings), strict=True)
 
-    def _templates(self, picture: Picture, guess: Guess, level: int, side: int) -> _Templates:
+    def _templates(self, picture: Picture, guess: Guess, level: int) -> _Templates:
         frame_to_ground, gsd_m = guess.frame_to_ground, self._gsds_m[level]
         changes = [
             similarity(turn_deg, scale)
             for turn_deg, scale in product(guess.spread.turns_deg, guess.spread.scales)
         ]
-        values = templates_of(picture, frame_to_ground, changes, self._describer.coarse_frame, gsd_m, side)
+        cells = cells_of(picture, frame_to_ground, self._describer.coarse_frame, gsd_m)
         finer = gsd_m / self._gsds_m[level_for(guess.width_m, self._gsds_m)]
-        models = [change @ frame_to_ground for change in changes]
-        return _Templates(picture, values, models, guess, len(models) * finer**2)
+        return _Templates(picture, cells, changes, guess, len(changes) * finer**2)
 
 
 def _peaks(
     sheet: Sheet, allowed: np.ndarray, templates: _Templates, centres: Window, cell_m: float, is_alone: bool
 ) -> list[Candidate]:
-    parts = np.array_split(templates.values, min(1 + is_alone, len(templates.frame_to_ground)), axis=2)
+    values = templates.cells.templates(templates.changes, sheet.spectrum.side)
+    parts = np.array_split(values, min(1 + is_alone, len(templates.changes)), axis=2)
     correlations, peaks = np.concatenate(in_halves(sheet.spectrum.correlate, [(part,) for part in parts])), []
     scores = correlations.max(axis=0) * allowed / sheet.deviation(correlations)
     for _ in range(_PEAKS_PER_GUESS):
         _, score, _, (col, row) = cv2.minMaxLoc(scores)
         if score <= 0:
             break
-        frame_to_ground = templates.frame_to_ground[int(correlations[:, row, col].argmax())]
+        change = templates.changes[int(correlations[:, row, col].argmax())]
         shift = translation((centres.col + col) * cell_m, (centres.row + row) * cell_m)
-        peaks.append(Candidate(templates.picture, shift @ frame_to_ground, score, guess=templates.guess))
+        peaks.append(
+            Candidate(
+                templates.picture,
+                shift @ change @ templates.guess.frame_to_ground,
+                score,
+                guess=templates.guess,
+            )
+        )
         cv2.circle(scores, (col, row), _PEAK_RADIUS_CELLS, (0.0,), cv2.FILLED)
     return peaks

@@ -32,18 +32,17 @@ class Sheet:
     spectrum: SheetSpectrum
     has_imagery: np.ndarray  # (h, w) bool: under enough of a frame centred there
     energy: np.ndarray  # (h, w): the descriptors' mean square under it
+    detail: np.ndarray  # (h, w) from 0, where the map is blank and says nothing of chance's scores, to 1
 
     @classmethod
     def of(cls, features: Features, side: int) -> "Sheet":
         """The features reach half a template's side beyond it."""
         frame_size, inner = (side * 2 // 3,) * 2, (slice(side // 2, -side // 2),) * 2
         overlap = cv2.blur(features.valid.astype(np.float32), frame_size)
-        energy = cv2.blur(features.energy, frame_size)
-        return cls(
-            SheetSpectrum.of(features.values, side),
-            overlap[inner] >= _LEAST_OVERLAP,
-            energy[inner] + 1e-3 * energy.mean() + 1e-9,
-        )
+        energy = np.maximum(cv2.blur(features.energy, frame_size), 0)
+        floored = energy[inner] + 1e-3 * energy.mean() + 1e-9
+        spectrum = SheetSpectrum.of(features.values, side)
+        return cls(spectrum, overlap[inner] >= _LEAST_OVERLAP, floored, energy[inner] / floored)
 
     def scores(self, template: np.ndarray) -> np.ndarray:
         """(side, side, 1, channels) -> (h, w), in standard deviations of chance."""
@@ -53,8 +52,11 @@ class Sheet:
     def deviation(self, correlations: np.ndarray) -> np.ndarray:
         """(h, w): of these (n, h, w) by chance. It grows with the detail under the frame."""
         power = np.einsum("nij,nij->ij", correlations, correlations) / len(correlations)
-        variance = cv2.blur(power / self.energy, (_NOISE_WINDOW_CELLS, _NOISE_WINDOW_CELLS)) * self.energy
-        return np.sqrt(np.maximum(variance, 0) + 1e-12)
+        per_energy, detail = (
+            cv2.blur(one, (_NOISE_WINDOW_CELLS, _NOISE_WINDOW_CELLS)) + 1e-3 * one.mean()
+            for one in (power / self.energy, self.detail)
+        )
+        return np.sqrt(np.maximum(per_energy / (detail + 1e-9) * self.energy, 0) + 1e-12)
 
 
 @dataclass(frozen=True)

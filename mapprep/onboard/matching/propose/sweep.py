@@ -17,7 +17,7 @@ from ..tone import TONE_CELL_PX, describe_tone
 from ..view import Picture, View
 from .guesses import Spread, level_for, usable
 from .sheets import WHOLE_CELLS, Sheets, inside
-from .templates import Part, template_side, templates_of
+from .templates import Part, cells_of, template_side
 
 _BROAD = Spread(32, (), ())  # faint ground shows best in shapes several metres wide
 _SIGMA_STEPS = np.array([-1.2, 0, 1.2])
@@ -43,8 +43,8 @@ class Swath:
         """(side, side, 1, channels), from its picture or that one's negative."""
         steps = product(self.turn_sigma_deg * _SIGMA_STEPS, np.exp(self.scale_sigma * _SIGMA_STEPS))
         changes = [similarity(turn_deg, scale) for turn_deg, scale in steps]
-        each = templates_of(picture, self.frame_to_ground, changes, describe, gsd_m, side, self.part)
-        return each.mean(axis=2, keepdims=True)
+        cells = cells_of(picture, self.frame_to_ground, describe, gsd_m, self.part)
+        return cells.templates(changes, side).mean(axis=2, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -93,10 +93,11 @@ class Sweep:
                 fine = self._edges(swath, level - 1)
                 if finer := sheets.reading(level - 1, len(fine), centres).sheet:
                     by_edges += finer.scores(fine)
-            by_edges, by_tone = _standard(by_edges, mapped), _standard(tones.sheet.scores(tone), mapped)
+            detail = tones.sheet.detail * mapped
+            by_edges, by_tone = _standard(by_edges, detail), _standard(tones.sheet.scores(tone), detail)
             allowed = mapped & inside(area, centres, cell_m)
             for polarity in POLARITIES:
-                scores = _standard(by_edges + polarity * _TONE_WEIGHT * by_tone, mapped)
+                scores = _standard(by_edges + polarity * _TONE_WEIGHT * by_tone, detail)
                 yield ScoreSurface(centres, cell_m, scores, allowed, polarity, damage)
 
     def _edges(self, swath: Swath, level: int) -> np.ndarray:
@@ -107,8 +108,8 @@ class Sweep:
         return np.mean([swath.template(one, describer.coarse_frame, gsd_m, side) for one in both], axis=0)
 
 
-def _standard(scores: np.ndarray, mapped: np.ndarray) -> np.ndarray:
-    return scores / math.sqrt(np.mean(scores[mapped] ** 2) + 1e-12) if mapped.any() else scores
+def _standard(scores: np.ndarray, detail: np.ndarray) -> np.ndarray:
+    return scores / math.sqrt(np.average(scores**2, weights=detail) + 1e-12) if detail.any() else scores
 
 
 def _doubled(scores: np.ndarray) -> np.ndarray:

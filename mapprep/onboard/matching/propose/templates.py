@@ -37,19 +37,30 @@ def template_side(picture: Picture, width_px: float) -> int:
     return next((side for side in _SIDES if side >= wanted), _SIDES[-1])
 
 
-def templates_of(
+@dataclass(frozen=True)
+class FrameCells:
+    values: np.ndarray  # (h, w, channels)
+    corner: np.ndarray  # the first cell's centre, in cells from the ground under the image's centre
+
+    def templates(self, changes: Sequence[np.ndarray], side: int) -> np.ndarray:
+        """(side, side, changes, channels), with the image's centre at the middle.
+
+        The changes are turns and scalings, so small that they can be made on descriptors instead of pixels.
+        """
+        to_template, from_cells = translation(side / 2 - 0.5, side / 2 - 0.5), translation(*self.corner)
+        warps = [(to_template @ change @ from_cells)[:2] for change in changes]
+        return np.stack(
+            [np.atleast_3d(cv2.warpAffine(self.values, one, (side, side))) for one in warps], axis=2
+        )
+
+
+def cells_of(
     picture: Picture,
     frame_to_ground: np.ndarray,
-    changes: Sequence[np.ndarray],
     describe: Callable[[View], Features],
     gsd_m: float,
-    side: int,
     part: Part | None = None,
-) -> np.ndarray:
-    """(side, side, changes, channels), with the image's centre at the middle.
-
-    The changes are turns and scalings, so small that they can be made on descriptors instead of pixels.
-    """
+) -> FrameCells:
     window = picture.window(frame_to_ground, gsd_m, COARSE_REACH_WIDTHS)
     described = describe(picture.render(frame_to_ground, gsd_m, window))
     cell_px, counted = window.height // len(described.valid), described.valid
@@ -57,6 +68,4 @@ def templates_of(
     if part:
         counted = counted & part.drawn(counted.shape, corner, cell_px * gsd_m)
     cells = np.ascontiguousarray((discount_regularity(described.values) * counted).transpose(1, 2, 0))
-    ground_to_template = translation(side / 2 - 0.5, side / 2 - 0.5)
-    warps = [(ground_to_template @ change @ translation(*corner))[:2] for change in changes]
-    return np.stack([np.atleast_3d(cv2.warpAffine(cells, warp, (side, side))) for warp in warps], axis=2)
+    return FrameCells(cells, corner)
