@@ -1,6 +1,7 @@
 """An autopilot's messages, in plain units."""
 
 import math
+import sys
 import time
 
 from pymavlink.dialects.v20 import common as mavlink
@@ -59,3 +60,15 @@ def eventually(condition):
         assert time.monotonic() < deadline_s
         time.sleep(0.02)
     return result
+
+
+def limited(size_bytes, ends, *arguments):
+    """A command whose files cannot pass that size: a full disk, or with SIG_DFL a kill at that byte."""
+    script = f"""
+import resource, signal
+from mapprep.onboard.cli.app import main
+signal.signal(signal.SIGXFSZ, signal.{ends})
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, ({size_bytes}, {size_bytes}))
+main()"""
+    return [sys.executable, "-B", "-c", script, *map(str, arguments)]

@@ -3,6 +3,7 @@
 import json
 import socket
 import struct
+import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -22,7 +23,7 @@ from mapprep.onboard.flight.latency import estimate_latency
 from mapprep.onboard.matching.networks import providers
 from tests.flight.simulation import free_port
 from tests.flight.stream import camera_stream
-from tests.flight.talking import attitude, heartbeat, packed, position, receiver
+from tests.flight.talking import attitude, heartbeat, limited, packed, position, receiver
 
 SET_UP = {setting.name: setting.value for setting in parameters.ARDUPILOT}
 PORTS = {"SERIAL0_PROTOCOL": 2, "SERIAL1_PROTOCOL": 23, "SERIAL2_PROTOCOL": 2}
@@ -82,6 +83,16 @@ def test_an_autopilot_that_is_set_up_passes_and_is_only_read():
     assert done.exit_code == 0 and "ArduPilot 4.6.2, system 5, is set up" in done.stdout
     assert set(heard) == {"HEARTBEAT", "PARAM_REQUEST_READ", mavlink.MAV_CMD_REQUEST_MESSAGE}
     assert list(Path().iterdir()) == []
+
+
+@pytest.mark.parametrize("ends", ["SIG_IGN", "SIG_DFL"], ids=["full disk", "kill"])
+def test_a_parameter_file_that_is_cut_short_leaves_the_earlier_one(ends):
+    parameters.write_parameters(Path("mapprep.param"), parameters.ARDUPILOT, {}, 1)
+    before = Path("mapprep.param").read_bytes()
+    with autopilot(SET_UP | {"VISO_TYPE": 0}) as (address, _):
+        done = subprocess.run(limited(20, ends, "check", "--link", address), capture_output=True)
+    assert done.returncode and b"Traceback" not in done.stderr and b"Wrote" not in done.stdout
+    assert b"NOT set up" in done.stdout and Path("mapprep.param").read_bytes() == before
 
 
 @pytest.mark.parametrize("group", ["MAV2", "SR1"])

@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from mapprep.onboard import Calibration, Carried, Fix, Hints, NoFix, open_naviga
 from mapprep.onboard.cli.app import app
 from mapprep.onboard.navigation.calibration import MapOffset, imagery_id
 from tests.flight.simulation import HEIGHT_M, HFOV_DEG, MOUNT_PITCH_DEG, Autopilot, free_port
-from tests.flight.talking import eventually
+from tests.flight.talking import eventually, limited
 
 CAMERA = resolve_camera(str(HFOV_DEG), mount=str(MOUNT_PITCH_DEG))
 
@@ -128,3 +129,27 @@ def test_fly_waits_for_its_camera_and_says_goodbye_when_stopped(calibrated, airc
     assert autopilot.positions == []
     assert autopilot.texts[-1] == "stopped"
     assert "gives no pictures" in next(tmp_path.glob("*/events.txt")).read_text()
+
+
+@pytest.mark.parametrize("room_bytes", [0, 700])
+def test_fly_goes_on_when_the_disk_is_full_and_says_so(calibrated, aircraft, video, tmp_path, room_bytes):
+    port, started_s = free_port(), time.monotonic()
+    autopilot = Autopilot(aircraft, "ardupilot", port)
+    arguments = "fly", calibrated, "--send", "--simulation", "--log", tmp_path, "--video", video
+    command = limited(room_bytes, "SIG_IGN", *arguments, "--link", f"udpin:127.0.0.1:{port}")
+
+    def has_flown_on():
+        nonlocal started_s
+        assert process.poll() is None
+        started_s = started_s if autopilot.heard else time.monotonic()  # as the video starts
+        autopilot.report(time.monotonic() - started_s)
+        autopilot.listen(time_s=int("log is incomplete" in autopilot.texts))  # so only later positions count
+        return sum(one.time_s for one in autopilot.positions) > 2
+
+    with autopilot.socket, subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            eventually(has_flown_on)
+        finally:
+            process.send_signal(signal.SIGTERM)
+        assert process.wait() == 0 and "The log is incomplete" in process.stdout.read()
+    assert all(path.read_bytes()[-1:] in (b"", b"\n") for path in tmp_path.glob("*/*.csv"))

@@ -84,4 +84,5 @@ def fly(
             signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())  # set() takes a lock
         with serving(flight, navigator, watch_on) if watch else nullcontext():
             flight.run(stop)
-    show(f"Located {flight.fixes} of {flight.frames} frames. The log is {flight.log.folder}")
+    log_is = "The log is incomplete:" if flight.log.is_incomplete else "The log is"
+    show(f"Located {flight.fixes} of {flight.frames} frames. {log_is} {flight.log.folder}")

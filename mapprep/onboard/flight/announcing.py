@@ -55,6 +55,9 @@ class Announcer:
             text = f"log has room for {minutes:.0f} min of pictures"
             self._tell("room", text, now_s, is_warning=True, again_s=_REMINDER_S)
 
+    def incomplete_log(self, now_s: float) -> None:
+        self._tell("log", "log is incomplete", now_s, is_warning=True)
+
     def _tell(self, topic: str, text: str, now_s: float, is_warning: bool, again_s: float = math.inf) -> None:
         said, said_s = self._said.get(topic, ("", -math.inf))
         if now_s - said_s >= (again_s if text == said else _GAP_S):

@@ -1,12 +1,12 @@
 """The camera's latency, from a flight log: in a turn, an old picture's heading trails the autopilot's."""
 
-import csv
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import MapprepError
+from ..frames.csv_table import ANY, TableForm, open_table
 from ..frames.reading import FOLDER_TABLE
 from .log import LATENCY_TABLE
 
@@ -16,6 +16,10 @@ _MOST_GAP_S = 0.6
 _OUTLIER_DEG = 2.0
 _MOST_SIGMA_S = 0.03
 _LEAST_PAIRS = 20
+_HEADINGS = TableForm(
+    "flight log's table", "file,time_s,heading_deg", "file", {"time_s": ANY, "heading_deg": ANY}
+)
+_LATENCY = TableForm("table of the latency", "latency_s", "latency_s", {"latency_s": (0, 10)})
 
 
 @dataclass(frozen=True)
@@ -26,8 +30,15 @@ class Latency:
 
 
 def estimate_latency(folder: Path) -> Latency:
-    hinted = {row["file"]: row for row in _rows(folder / FOLDER_TABLE) if row["heading_deg"]}
-    seen = [row for row in _rows(folder / "fixes.csv") if row["status"] == "fix" and row["file"] in hinted]
+    frames, fixes = (open_table(folder / name, _HEADINGS) for name in (FOLDER_TABLE, "fixes.csv"))
+    hinted = {
+        row.file: row.numbers for row in frames.rows(_HEADINGS.ranges) if None not in row.numbers.values()
+    }
+    seen = [
+        (hinted[row.file]["time_s"], row.numbers["heading_deg"])
+        for line, row in zip(fixes.lines, fixes.rows(_HEADINGS.ranges), strict=True)
+        if fixes.cell(line, "status") == "fix" and row.file in hinted
+    ]
     too_little = MapprepError(
         f"{folder} does not show the latency. That takes map fixes in a few turns, with a camera that turns "
         "with the aircraft."
@@ -35,9 +46,7 @@ def estimate_latency(folder: Path) -> Latency:
     if len(seen) < _LEAST_PAIRS:
         raise too_little
     times_s, hints_deg = np.array([(row["time_s"], row["heading_deg"]) for row in hinted.values()], float).T
-    seen_s, seen_deg = np.array(
-        [(hinted[row["file"]]["time_s"], row["heading_deg"]) for row in seen], float
-    ).T
+    seen_s, seen_deg = np.array(seen, float).T
     hints_deg, later = np.unwrap(hints_deg, period=360), np.searchsorted(seen_s, seen_s + _SPAN_S)
     earlier = np.flatnonzero(np.append(seen_s, np.inf)[later] - seen_s < _SPAN_S + _MOST_GAP_S)
     if len(earlier) < _LEAST_PAIRS:
@@ -53,10 +62,6 @@ def estimate_latency(folder: Path) -> Latency:
     sigma_s = np.sqrt(overlap * np.sum(pulls**2)) / (np.sum(slopes_dps**2) + 1e-9)
     if not 0 < sigma_s < _MOST_SIGMA_S or best in (0, len(_TRIED_S) - 1):
         raise too_little
-    flown = _rows(folder / LATENCY_TABLE) if (folder / LATENCY_TABLE).exists() else []
-    return Latency(float(flown[0]["latency_s"]) if flown else None, float(_TRIED_S[best]), float(sigma_s))
-
-
-def _rows(path: Path) -> list[dict[str, str]]:
-    with path.open(newline="", encoding="utf-8-sig") as file:
-        return list(csv.DictReader(file))
+    path = folder / LATENCY_TABLE
+    flown = open_table(path, _LATENCY).rows(_LATENCY.ranges) if path.exists() else []
+    return Latency(flown[0].numbers["latency_s"] if flown else None, float(_TRIED_S[best]), float(sigma_s))

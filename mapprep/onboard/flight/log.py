@@ -4,9 +4,11 @@ A thread of its own writes it, so that a slow or full card costs the log and nev
 """
 
 import csv
+import errno
 import io
 import itertools
 import math
+import os
 import queue
 import shutil
 import threading
@@ -18,6 +20,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from ..drafts import check_writable, write_whole
 from ..frames.camera import Camera
 from ..frames.frame import Frame, Hints
 from ..frames.reading import FOLDER_TABLE, TABLE_CAMERA
@@ -50,17 +53,21 @@ class FlightLog:
     def __init__(
         self, parent: Path, camera: Camera, clock: Callable[[], float], on_event: Callable[[str], None]
     ) -> None:
-        self.folder = _new_folder(parent)
-        (self.folder / "frames").mkdir()
-        (self.folder / TABLE_CAMERA).write_text(camera.model_dump_json(indent=2), encoding="utf-8")
+        self.folder, self._camera = _next_folder(parent), camera
+        check_writable(self.folder)
         self._clock, self._started_s, self._on_event = clock, clock(), on_event
         self._numbers = itertools.count()
         self._jobs: queue.Queue[Callable[[], None] | None] = queue.Queue()
         self._picture_slots = threading.Semaphore(_MOST_WAITING_PICTURES)
         self._faults: set[str] = set()
         self.room_minutes = math.inf  # of pictures
+        self._attempt(self._make_folder)
         self._writer = threading.Thread(target=self._write_all, name="log", daemon=True)
         self._writer.start()
+
+    @property
+    def is_incomplete(self) -> bool:
+        return bool(self._faults)
 
     def frame(
         self,
@@ -92,7 +99,7 @@ class FlightLog:
 
     def measure_room(self, pixels_per_s: float) -> None:
         def measure() -> None:
-            free_bytes = max(0, shutil.disk_usage(self.folder).free - LEAST_FREE_BYTES)
+            free_bytes = max(0, shutil.disk_usage(self._make_folder()).free - LEAST_FREE_BYTES)
             self.room_minutes = free_bytes / (_JPEG_BYTES_PER_PIXEL * pixels_per_s * 60)
 
         self._put(measure)
@@ -110,16 +117,25 @@ class FlightLog:
 
     def _write_all(self) -> None:
         for job in iter(self._jobs.get, None):
-            try:
-                job()
-            except OSError as error:
-                if (cause := error.strerror or str(error)) not in self._faults:
-                    self._faults.add(cause)
-                    self.event(f"The log is incomplete from here: {cause}")
+            self._attempt(job)
+
+    def _attempt(self, job: Callable[[], object]) -> None:
+        try:
+            job()
+        except OSError as error:
+            if (cause := error.strerror or str(error)) not in self._faults:
+                self._faults.add(cause)
+                self.event(f"The log is incomplete from here: {cause}")
+
+    def _make_folder(self) -> Path:
+        if not (self.folder / TABLE_CAMERA).exists():
+            (self.folder / "frames").mkdir(parents=True, exist_ok=True)
+            write_whole(self.folder / TABLE_CAMERA, self._camera.model_dump_json(indent=2).encode())
+        return self.folder
 
     def _save(self, frame: Frame, grey: np.ndarray) -> None:
         self._picture_slots.release()
-        if shutil.disk_usage(self.folder).free < LEAST_FREE_BYTES:
+        if shutil.disk_usage(self._make_folder()).free < LEAST_FREE_BYTES:
             raise OSError(f"less than {LEAST_FREE_BYTES // 10**6} MB is free, so pictures are not saved")
         jpeg = cv2.imencode(
             ".jpg", np.rint(grey * 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY]
@@ -133,23 +149,21 @@ class FlightLog:
             self._append("truth.csv", [frame.name, *frame.gnss_lat_lon_deg])
 
     def _append(self, name: str, cells: Sequence[object]) -> None:
-        """A row in one write, so that a cut in the power leaves whole rows."""
-        path, text = self.folder / name, io.StringIO()
-        row = [f"{cell:.7f}" if isinstance(cell, float) else cell for cell in cells]
-        csv.writer(text).writerows([row] if path.exists() else [_HEADERS[name], row])
-        with path.open("ab") as file:
-            file.write(text.getvalue().encode(errors="backslashreplace"))
+        """A row in one write, and none rather than a part: a number that is cut short reads as another."""
+        row, text = [f"{cell:.7f}" if isinstance(cell, float) else cell for cell in cells], io.StringIO()
+        with (self._make_folder() / name).open("ab", buffering=0) as file:
+            csv.writer(text).writerows([row] if (end := file.tell()) else [_HEADERS[name], row])
+            if file.write(data := text.getvalue().encode(errors="backslashreplace")) < len(data):
+                file.truncate(end)
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def _report(self, line: str) -> None:
         self._on_event(line)
-        with (self.folder / "events.txt").open("a", encoding="utf-8", errors="backslashreplace") as file:
-            file.write(line + "\n")
+        with (self._make_folder() / "events.txt").open("ab") as file:
+            file.write(f"{line}\n".encode(errors="backslashreplace"))
 
 
-def _new_folder(parent: Path) -> Path:
+def _next_folder(parent: Path) -> Path:
     """Numbered as well as dated: many companion computers have no clock until they find a network."""
-    parent.mkdir(parents=True, exist_ok=True)
     numbers = [int(path.name[:4]) for path in parent.glob("[0-9][0-9][0-9][0-9]_*")]
-    folder = parent / f"{max(numbers, default=0) + 1:04d}_{datetime.now(UTC):%Y-%m-%dT%H%M%SZ}"
-    folder.mkdir()
-    return folder
+    return parent / f"{max(numbers, default=0) + 1:04d}_{datetime.now(UTC):%Y-%m-%dT%H%M%SZ}"

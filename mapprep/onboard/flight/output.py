@@ -178,6 +178,8 @@ class Output:
         self._announcer.position(self.state, now_s)
         if not is_armed:
             self._announcer.room(self._log.room_minutes, now_s)
+        if self._log.is_incomplete and self._telemetry.firmware:  # said once, so only when it is heard
+            self._announcer.incomplete_log(now_s)
 
     def _say(self, text: str, is_warning: bool) -> None:
         self._log.event(f"State: {text}")

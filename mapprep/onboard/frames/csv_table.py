@@ -80,13 +80,17 @@ class Table:
         return rows
 
 
-def read_table(path: Path, form: TableForm) -> list[Row]:
+def open_table(path: Path, form: TableForm) -> Table:
     if not (table := find_table(_text(path), str(path), lambda columns: form.key in columns)):
         raise TableError(
             f"{path} has no column named {form.key!r}. "
             f"A {form.name} starts with a header such as: {form.example_header}"
         )
-    known = "file", *form.ranges
+    return table
+
+
+def read_table(path: Path, form: TableForm) -> list[Row]:
+    table, known = open_table(path, form), ("file", *form.ranges)
     if ignored := [name for name in table.columns if name and name not in known]:
         _log.warning("%s: ignoring %s. The columns are %s.", path, ", ".join(ignored), ", ".join(known))
     return table.rows(form.ranges)
