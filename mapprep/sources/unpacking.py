@@ -60,6 +60,8 @@ def _unpack(archive: Path, folder: Path) -> None:
         with tarfile.open(archive) as tar:
             _check_room(archive, folder, (member.size for member in tar))
             tar.extractall(folder, [member for member in tar if member.isfile()], filter="data")
+            while tar.fileobj and tar.fileobj.read(2**24):  # gzip's checksum is at the very end
+                pass
     else:
         with gzip.open(archive) as packed, (folder / archive.stem).open("wb") as file:
             while piece := packed.read(2**24):

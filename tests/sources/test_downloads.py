@@ -4,6 +4,7 @@ import gzip
 import shutil
 import tarfile
 import zipfile
+from pathlib import Path
 
 import mercantile
 import numpy as np
@@ -19,8 +20,11 @@ from pytest import approx
 from mapprep.onboard.errors import MapprepError
 from mapprep.sources import open_sources, open_terrain, unpacking
 from mapprep.sources.errors import SourceError
+from mapprep.sources.files import LocalFile
 from mapprep.sources.lonlat import GEOD
 from mapprep.sources.overlays import overlays_of
+from mapprep.sources.pyramids import as_mbtiles, levels_of, tiles_in
+from tests.damage import damaged, damaged_bytes
 from tests.sources.forms import cog_bytes
 from tests.sources.pictures import assert_shows
 from tests.sources.server import Call
@@ -67,6 +71,26 @@ def test_a_bad_archive_is_named_and_nothing_lands_outside_the_cache(options, tmp
         with pytest.raises(SourceError, match=cause):
             open_sources([tmp_path / name], options)
     assert not list(tmp_path.rglob("escaped.tif"))
+
+
+@pytest.fixture(scope="module", params=["zip", "gztar"])
+def archive(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("archive")
+    (folder / "a.txt").write_text("whole " * 20)
+    path = Path(shutil.make_archive(folder / "a", request.param, folder, "a.txt"))
+    return path, path.read_bytes()
+
+
+@given(data=st.data())
+def test_a_damaged_archive_is_whole_or_refused(archive, data):
+    path, content = archive
+    path.write_bytes(data.draw(damaged_bytes(content)))
+    try:
+        folder = unpacking.unpacked(path, path.parent)
+    except MapprepError as error:
+        assert path.name in str(error)
+    else:
+        assert all(one.read_text() == "whole " * 20 for one in folder.glob("a.txt"))
 
 
 def test_a_folder_takes_a_format_that_is_read_alone(clean, options, tmp_path):
@@ -157,6 +181,22 @@ def test_a_tile_folders_rows_count_as_its_notes_or_the_area_say(clean, server, o
     )
     (folder / name).write_text(text)
     assert_shows(open_sources([folder], options), clean)
+
+
+@given(
+    names=st.sets(st.tuples(*[st.sampled_from([0, 1, 3, 17, 30, 99, 2**29])] * 3), min_size=1, max_size=3),
+    note=damaged('{"scheme": "tms", "profile": "mercator", "minzoom": 3}'),
+)
+def test_any_tile_folder_is_copied_or_refused(tmp_path_factory, names, note):
+    folder = tmp_path_factory.mktemp("tiles")
+    (folder / "metadata.json").write_text(note, "utf-8")
+    for path in (folder / "{}/{}/{}.png".format(*name) for name in names):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(texture(8, 8)).save(path)
+    try:
+        assert not tiles_in(folder) or levels_of(LocalFile(as_mbtiles(folder, None, folder / "cache")))
+    except MapprepError as error:
+        assert folder.name in str(error)
 
 
 def test_a_coarser_level_fills_what_the_finest_lacks(clean, server, options, tmp_path):
