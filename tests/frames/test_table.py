@@ -1,7 +1,8 @@
 import pytest
 
+from mapprep.onboard import resolve_camera
 from mapprep.onboard.errors import MapprepError
-from mapprep.onboard.frames import Frame, Hints, PositionPrior, table
+from mapprep.onboard.frames import Frame, Hints, PositionPrior, reading, table
 from mapprep.onboard.frames.csv_table import MAX_TABLE_BYTES, MAX_TABLE_LINES
 
 CLEAN = (
@@ -91,3 +92,12 @@ def test_a_table_of_too_many_lines_is_refused_before_it_is_parsed(tmp_path):
     (tmp_path / "t.csv").write_text("file\n" + "a.jpg\n" * MAX_TABLE_LINES)
     with pytest.raises(MapprepError, match="more than 500,000 lines"):
         table.read_frames_table(tmp_path / "t.csv")
+
+
+def test_a_run_has_a_limit_from_which_a_flight_log_is_free(tmp_path, photo, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_FRAMES", 2)
+    (tmp_path / "frames.csv").write_text("file\n" + f"{photo().name}\n" * 3)
+    with pytest.raises(MapprepError, match="over 2 frames"):
+        reading.read_frames(tmp_path / "frames.csv")
+    (tmp_path / "camera.json").write_text(resolve_camera("60").model_dump_json())
+    assert len(reading.read_frames(tmp_path / "frames.csv")) == 3

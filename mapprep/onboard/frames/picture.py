@@ -44,6 +44,8 @@ _UNDO_ORIENTATION = {
     8: Image.Transpose.ROTATE_270,
 }
 
+# Smaller blocks come from the C library's heap, which would keep a large picture's memory after it is freed.
+Image.core.set_block_size(64 * 2**20)
 # Pillow warns of odd tags, and of sizes within our limit.
 warnings.filterwarnings("ignore", module=r"PIL\.(Image|\w+ImagePlugin)$")
 

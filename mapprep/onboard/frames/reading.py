@@ -18,6 +18,7 @@ from .video import VIDEO_SUFFIXES, video_frames, video_of
 
 DEFAULT_VIDEO_FPS = 5.0
 FOLDER_TABLE = "frames.csv"  # stands for a folder without pictures of its own, such as a flight log
+MAX_FRAMES = 100_000  # each one's result is kept, at about 10 kB
 TABLE_CAMERA = "camera.json"  # beside a table: the camera that took its frames
 
 _WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xls", ".ods", ".numbers"})
@@ -61,8 +62,13 @@ def read_frames(
     defaults = defaults or FrameDefaults()
     frames = []
     for path in map(_stands_for, as_paths(paths)):
-        listed = [_completed(*tagged, defaults) for tagged in _with_tags(_listed(path, defaults))]
-        stated = camera or _camera_beside(path)
+        listed, logged_camera = _listed(path, defaults), _camera_beside(path)
+        if len(frames) + len(listed) > MAX_FRAMES and not logged_camera:  # a flight log always opens whole
+            raise MapprepError(
+                f"With {path} there are over {MAX_FRAMES:,} frames, the limit. Give fewer, or a lower --fps."
+            )
+        listed = [_completed(*tagged, defaults) for tagged in _with_tags(listed)]
+        stated = camera or logged_camera
         cameras = [stated or _unless_contradicted(package_camera, frame.hints) for frame in listed]
         if package_camera and None in cameras:
             _log.warning("%s has another field of view than the package's camera, which is not used.", path)
