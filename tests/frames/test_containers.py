@@ -7,14 +7,17 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import ExifTags, Image
 from PIL.PngImagePlugin import PngImageFile
 from pytest import approx
 
-from mapprep.onboard.errors import UnreadableFrameError
+from mapprep.onboard.errors import MapprepError, UnreadableFrameError
 from mapprep.onboard.frames import FrameLoader, read_frames
 from mapprep.onboard.frames.picture import load_grey
 from mapprep.onboard.frames.subtitles import Subtitles
+from tests.damage import damaged_bytes
 
 
 def grey(value, size=(64, 48)):
@@ -122,3 +125,24 @@ def test_a_large_pictures_full_size_is_let_go_before_the_search(tmp_path):
         assert loader.load(read_frames(tmp_path / "a.png")[0]).shape == (4, 1650)
         gc.collect()
         assert not [one for one in gc.get_objects() if type(one) is PngImageFile and one.width == 3301]
+
+
+@pytest.fixture(scope="module", params=["a.tiff", "a.jpg", "a.png", "a.mp4", "a.h264"])
+def sound_file(request, tmp_path_factory):
+    path = tmp_path_factory.mktemp("damaged") / request.param
+    if path.suffix in (".mp4", ".h264"):
+        record(path)
+    else:
+        grey(51, (8, 8)).save(path, save_all=path.suffix == ".tiff", append_images=[grey(102, (8, 8))])
+    return path, path.read_bytes()
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(data=st.data())
+def test_a_damaged_picture_or_video_is_read_or_named(sound_file, data):
+    path, content = sound_file
+    path.write_bytes(data.draw(damaged_bytes(content)))
+    try:
+        assert all(one.ndim == 2 and 0 <= one.min() <= one.max() <= 1 for one in loaded(read_frames(path)))
+    except MapprepError as error:
+        assert path.name in str(error)

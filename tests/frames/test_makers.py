@@ -4,10 +4,13 @@ import math
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import ExifTags, Image
 from pytest import approx
 
 from mapprep.onboard.frames import Hints, read_frames
+from tests.damage import damaged
 
 DJI_THERMAL = {"Make": "DJI", "FocalLengthIn35mmFilm": 40, "FocalLength": 9.1}
 DEWARP = 'd:DewarpFlag="{}" d:DewarpData=" 2018-09-07;3657.0,3657.0,-4.0,23.0,-0.2671,0.112,0.0,0.0,-0.0332"'
@@ -19,8 +22,10 @@ SKYDIO = {
 }
 
 
-@pytest.fixture
-def frame_of(tmp_path):
+@pytest.fixture(scope="module")
+def frame_of(tmp_path_factory):
+    tmp_path = tmp_path_factory.mktemp("makers")
+
     def read(xmp="", size=(64, 48), **tags):
         exif = Image.Exif()
         exif.get_ifd(ExifTags.IFD.Exif).update({ExifTags.Base[tag]: value for tag, value in tags.items()})
@@ -124,3 +129,31 @@ def test_djis_lens_calibration_is_used_in_the_originals_pixels(frame_of, declare
     assert frame.hints.is_calibrated == bool(frame.lens) == has_lens
     if has_lens:
         assert (frame.lens.width_px, frame.lens.cx, frame.lens.cy) == (5472, 2731.5, 1846.5)
+
+
+PACKETS = [
+    DEWARP.format(0) + ' d:CalibratedOpticalCenterX="2736" d:RelativeAltitude="+80.5" d:GpsLatitude="47.1"',
+    elements("d", GimbalYawDegree=10, GimbalPitchDegree=-80, GimbalRollDegree=0, FlightYawDegree=40),
+    elements("DLS", Yaw=1, Pitch=0.1, Roll=0.1) + elements("d", GpsLatitude=47, GpsLongitude=8),
+    elements("s", Heading=10, PitchAngle=5, RollAngle=2, Height=90, CameraHorizontalFOV="63/2"),
+    elements("e", PlatformYaw=3, PlatformPitch=3, PlatformRoll=1, CameraYaw=1, CameraPitch=-75, CameraRoll=1),
+]
+OPTICS = "FocalLength", "FocalLengthIn35mmFilm", "FocalPlaneXResolution", "FocalPlaneResolutionUnit"
+
+
+@pytest.mark.filterwarnings("error")
+@given(
+    xmp=st.sampled_from(PACKETS).flatmap(damaged),
+    make=st.sampled_from(["DJI", "FLIR", "Acme"]),
+    tags=st.dictionaries(
+        st.sampled_from([*OPTICS, "DigitalZoomRatio", "ExifImageWidth", "ExifImageHeight"]),
+        st.sampled_from([0, 2, 4, 24, 48, 64, 5472, 65535]),
+    ),
+)
+def test_damaged_tags_give_sound_hints_or_none(frame_of, xmp, make, tags):
+    frame = frame_of(xmp, Make=make, **tags)
+    hints, (lat_deg, lon_deg) = frame.hints, frame.gnss_lat_lon_deg or (0, 0)
+    assert abs(lat_deg) <= 90 and abs(lon_deg) <= 180 and 0 < (hints.hfov_deg or 1) <= 120.001
+    assert all(0 <= one <= 360 for one in (hints.heading_deg or 0, *hints.other_headings_deg))
+    assert abs(hints.pitch_deg or 0) <= 180 and abs(hints.roll_deg or 0) <= 180
+    assert math.isfinite(hints.height_above_takeoff_m or 0)

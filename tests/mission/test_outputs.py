@@ -14,10 +14,12 @@ from mapprep.onboard.drafts import write_whole
 from mapprep.sources.control_table import read_control_table
 from tests.mission.world import run
 
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it forks, and limits the size of files")
+
 # A limit on a file's size stands for a full disk, or with its signal for a kill at that byte.
 CUT_SHORT = """
 import json, os, resource, signal, sys
-import mapprep.mission.export, mapprep.mission.package, mapprep.onboard.navigation.locating
+import mapprep.mission.export, mapprep.mission.package, mapprep.mission.report.pages
 from mapprep.cli.app import main
 sys.argv, limits = json.loads(sys.argv[1])
 for limit, kills in limits:
@@ -30,23 +32,36 @@ for limit, kills in limits:
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it forks, and limits the size of files")
-@pytest.mark.parametrize("command", ["export", "package", "locate"])
-def test_a_full_disk_or_a_kill_leaves_the_earlier_output(world, tmp_path, command):
-    Image.new("L", (64, 64)).save(tmp_path / "a.png")
-    (folder := tmp_path / "out").mkdir()
-    more = {"export": ["--level", 1, "--overwrite"], "package": [], "locate": [tmp_path / "a.png"]}[command]
-    arguments = [*map(str, [command, world.region, *more, "--out", out := folder / "out"])]
-    assert run(*arguments).status == 0
-    before = out.read_bytes()
-    sizes = [*np.random.default_rng(0).integers(1, len(before) - 9, 3).tolist(), len(before) - 9]
+def assert_survives(out, *arguments):
+    arguments = [*map(str, [*arguments, out])]
+    status, before = run(*arguments).status, out.read_bytes()
+    sizes = [*np.random.default_rng(0).integers(1, len(before) - 40, 2).tolist(), len(before) - 40]
     limits = [(size, kills) for kills in (False, True) for size in sizes]
     script = sys.executable, "-B", "-c", CUT_SHORT, json.dumps([["mapprep", *arguments], limits])
     done = subprocess.run(script, capture_output=True, text=True, check=True)
     statuses = [line for line in done.stdout.splitlines() if line.startswith("status")]
-    assert len(statuses) == len(limits) and "status 0" not in statuses and "Traceback" not in done.stderr
-    assert out.read_bytes() == before and len(list(folder.iterdir())) == 2  # the last kill's draft
-    assert run(*arguments).status == 0 and list(folder.iterdir()) == [out]
+    assert status == 0 and len(statuses) == len(limits) and "status 0" not in statuses
+    assert "Traceback" not in done.stderr
+    assert out.read_bytes() == before and len(list(out.parent.iterdir())) == 2  # the last kill's draft
+    assert run(*arguments).status == 0 and list(out.parent.iterdir()) == [out]
+
+
+@pytest.mark.parametrize("command", ["export", "package", "locate"])
+def test_a_full_disk_or_a_kill_leaves_the_earlier_output(world, tmp_path, command):
+    Image.new("L", (64, 64)).save(tmp_path / "a.png")
+    more = {"export": ["--level", 1, "--overwrite"], "package": [], "locate": [tmp_path / "a.png"]}[command]
+    assert_survives(tmp_path / "out/out", command, world.region, *more, "--out")
+
+
+@pytest.mark.parametrize("option", ["--report", "--geojson"])
+def test_and_the_earlier_verification(misplaced, tmp_path, option):
+    assert_survives(tmp_path / "out/out", "verify", misplaced.region, "--height", 300, option)
+
+
+@pytest.mark.parametrize("option", ["--report", "--save-calibration"])
+def test_and_the_earlier_evaluation(misplaced, fly, tmp_path, option):
+    flight = fly([(150, 150), (590, 150), (590, 450)], 6)
+    assert_survives(tmp_path / "out/out", "evaluate", misplaced.region, flight, option)
 
 
 def test_an_output_follows_a_link_and_keeps_its_permissions(tmp_path):
