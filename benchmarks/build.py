@@ -104,7 +104,6 @@ def floor_cpu_s(source: Path, halos: bool) -> Counter[str]:
     import cv2
     import numpy as np
     import torch
-    from numcodecs import zstd
 
     import mapprep
     from mapprep.build.blocks import pieces, stored_tiles
@@ -113,7 +112,7 @@ def floor_cpu_s(source: Path, halos: bool) -> Counter[str]:
     from mapprep.models.dense import DenseMatcher
     from mapprep.models.envnet import EnvNetLite
     from mapprep.models.weights import load_network
-    from mapprep.onboard.store.chunks import ZSTD_LEVEL
+    from mapprep.onboard.store.chunks import ZSTD_LEVEL, zstd
     from mapprep.onboard.store.descriptors import gradients, keypoints
     from mapprep.onboard.store.grid import Window
     from mapprep.onboard.store.layout import LevelLayout, tiles_of_shard

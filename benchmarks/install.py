@@ -11,7 +11,7 @@ from pathlib import Path
 import mapprep
 from tests.install.environments import ROOT, Environment, Job, git_url, run
 
-MOST_ONBOARD_MB = 800
+MOST_ONBOARD_MB = 550
 PINS = "--constraint", ROOT / "constraints.txt"
 AARCH64 = [
     f"--platform=manylinux{tag}_aarch64" for tag in ("2014", *(f"_2_{minor}" for minor in range(17, 36)))

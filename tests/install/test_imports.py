@@ -28,7 +28,7 @@ def sources(part):
 
 def test_onboard_imports_only_itself_and_relatively():
     found = [(path.name, *each) for path in sources("onboard") for each in imports(path)]
-    forbidden = {"mapprep", "mapprep_onboard", "torch", *GDAL}
+    forbidden = {"mapprep", "mapprep_onboard", "torch", "scipy", *GDAL}
     assert len(found) > 200
     assert [
         (file, name) for file, name, absolute in found if absolute and name.split(".")[0] in forbidden

@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
+import cv2
 import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
-from scipy.spatial.transform import Rotation
 
-from ..frames.attitude import Attitude
+from ..frames.attitude import Attitude, turned
 from .timing import Reading, Series
 
 _NORTH_EAST_DOWN_TO_PLANE = np.array([[0, 1, 0], [-1, 0, 0], [0, 0, 1]])
@@ -33,13 +33,12 @@ class Gimbal:
         """`airframe_deg` is its yaw, pitch and roll."""
         if not 0.5 < math.hypot(*message.q) < 2:
             return
-        turn = Rotation.from_quat([*message.q[1:], message.q[0]])
+        turn = _rotation_of(*message.q)
         yaw_deg, pitch_deg, roll_deg = airframe_deg
         in_vehicle_frame = message.flags & mavlink.GIMBAL_DEVICE_FLAGS_YAW_IN_VEHICLE_FRAME
         from_north = message.flags & _FROM_NORTH and not in_vehicle_frame
         stated = _angles_deg(turn) - (yaw_deg if from_north else 0.0, 0, 0)
-        lean = Rotation.from_euler("YX", [pitch_deg, roll_deg], degrees=True)
-        jointed = _angles_deg(lean * Rotation.from_euler("ZXY", _joints(turn)))
+        jointed = _angles_deg(turned("YXZXY", pitch_deg, roll_deg, *np.degrees(_joints(turn))))
         self._stated.add(time_s, *stated)
         self._jointed.add(time_s, *jointed)
         self._may_be_servo = by_ardupilot
@@ -67,16 +66,21 @@ class Gimbal:
         self._before = tilts_deg
 
 
-def _angles_deg(turn: Rotation) -> np.ndarray:
-    camera = Attitude.from_rotation(_NORTH_EAST_DOWN_TO_PLANE @ turn.as_matrix() @ _CAMERA_TO_GIMBAL)
+def _rotation_of(w: float, *xyz: float) -> np.ndarray:
+    """From a quaternion."""
+    sine = math.hypot(*xyz)
+    return cv2.Rodrigues(np.array(xyz) * 2 * math.atan2(sine, w) / (sine or 1))[0]
+
+
+def _angles_deg(turn: np.ndarray) -> np.ndarray:
+    camera = Attitude.from_rotation(_NORTH_EAST_DOWN_TO_PLANE @ turn @ _CAMERA_TO_GIMBAL)
     return np.array([camera.heading_deg, camera.pitch_deg, camera.roll_deg])
 
 
-def _joints(turn: Rotation) -> tuple[float, float, float]:
+def _joints(packed: np.ndarray) -> tuple[float, float, float]:
     """Pan, roll and pitch in radians, from the airframe outwards. They were packed as yaw, pitch and roll."""
-    packed = turn.as_matrix()
     # Straight down, pan and roll cannot be told apart. Most such gimbals do not pan.
     across = packed[2, 1:] if math.hypot(*packed[2, 1:]) > 1e-4 else (-packed[1, 2], packed[1, 1])
     roll = math.remainder(math.atan2(*across), math.pi)
-    unrolled = packed @ Rotation.from_euler("X", -roll).as_matrix()
+    unrolled = packed @ turned("X", -math.degrees(roll))
     return math.atan2(-unrolled[0, 1], unrolled[1, 1]), roll, math.atan2(-unrolled[2, 0], unrolled[2, 2])

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 
+import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 STRAIGHT_DOWN_DEG = -90.0
 
@@ -22,14 +23,15 @@ class Attitude:
 
     @classmethod
     def from_rotation(cls, camera_to_plane: np.ndarray) -> "Attitude":
-        heading, left_roll, tilt = Rotation.from_matrix(camera_to_plane).as_euler("ZYX", degrees=True)
-        return cls(float(heading % 360), float(tilt + STRAIGHT_DOWN_DEG), float(-left_roll))
+        (right_x, *_), (right_y, *_), (right_z, down_z, forward_z) = camera_to_plane
+        tangents = (right_y, right_x), (down_z, forward_z), (right_z, math.hypot(right_x, right_y))
+        heading_deg, tilt_deg, roll_deg = (math.degrees(math.atan2(*one)) for one in tangents)
+        return cls(heading_deg % 360, tilt_deg + STRAIGHT_DOWN_DEG, roll_deg)
 
     @classmethod
     def from_gimbal(cls, yaw_deg: float, pitch_deg: float, roll_deg: float) -> "Attitude":
         """From yaw, pitch and roll applied in that order, with roll about the optical axis."""
-        angles_deg = [yaw_deg, pitch_deg - STRAIGHT_DOWN_DEG, roll_deg]
-        return cls.from_rotation(Rotation.from_euler("ZXZ", angles_deg, degrees=True).as_matrix())
+        return cls.from_rotation(turned("ZXZ", yaw_deg, pitch_deg - STRAIGHT_DOWN_DEG, roll_deg))
 
     @property
     def rotation(self) -> np.ndarray:
@@ -41,9 +43,15 @@ class Attitude:
         return math.degrees(math.acos(np.clip(self.rotation[2, 2], -1, 1)))
 
 
+def turned(axes: str, *angles_deg: float) -> np.ndarray:
+    """The rotation by each angle about its axis, X, Y or Z, as the turns before have left that axis."""
+    vectors = np.eye(3)[["XYZ".index(axis) for axis in axes]] * np.radians(angles_deg)[:, None]
+    return reduce(np.matmul, (cv2.Rodrigues(vector)[0] for vector in vectors))
+
+
 def rotations(angles_deg: np.ndarray) -> np.ndarray:
     """(3,) or (n, 3) heading, pitch and roll -> the rotation of each `Attitude`."""
-    # Written out because a pose needs hundreds, and SciPy takes many times as long.
+    # Written out because a pose needs hundreds.
     angles = np.radians(angles_deg - (0, STRAIGHT_DOWN_DEG, 0)).T
     (cz, cx, cy), (sz, sx, sy) = np.cos(angles), np.sin(angles)
     columns = [

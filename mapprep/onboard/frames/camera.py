@@ -4,9 +4,8 @@ import math
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
-from scipy.spatial.transform import Rotation
 
-from .attitude import STRAIGHT_DOWN_DEG, Attitude, focal_length
+from .attitude import STRAIGHT_DOWN_DEG, Attitude, focal_length, turned
 
 MAX_MOUNT_TILT_DEG = 60.0
 UNMEASURED_TILT_SIGMA_DEG = 6.0  # how far an aircraft in ordinary flight is from level
@@ -66,8 +65,7 @@ class Mount(_Frozen):
     def camera_attitude(self, yaw_deg: float, pitch_deg: float, roll_deg: float) -> Attitude:
         """From the aircraft's heading, pitch (nose up) and roll (right wing down)."""
         angles_deg = [yaw_deg, 0.0, 0.0] if self.gimbal else [yaw_deg, pitch_deg, -roll_deg]
-        airframe = Rotation.from_euler("ZXY", angles_deg, degrees=True).as_matrix()
-        return Attitude.from_rotation(airframe @ self.level_attitude.rotation)
+        return Attitude.from_rotation(turned("ZXY", *angles_deg) @ self.level_attitude.rotation)
 
 
 class Camera(_Frozen):

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-from scipy.spatial.transform import Rotation
+import numpy as np
 
-from .attitude import Attitude
+from .attitude import Attitude, turned
 from .camera import MAX_MOUNT_TILT_DEG, UNMEASURED_TILT_SIGMA_DEG
 from .frame import Hints
 from .tags import PhotoTags
@@ -30,8 +30,8 @@ def _as_hints(attitude: Attitude, sigma_deg: float | None = None) -> Hints:
     return Hints(heading_deg=heading_deg, pitch_deg=pitch_deg, roll_deg=roll_deg, tilt_sigma_deg=sigma_deg)
 
 
-def _airframe(yaw_deg: float, pitch_deg: float, roll_deg: float) -> Rotation:
-    return Rotation.from_euler("ZXY", [yaw_deg, pitch_deg, -roll_deg], degrees=True)
+def _airframe(yaw_deg: float, pitch_deg: float, roll_deg: float) -> np.ndarray:
+    return turned("ZXY", yaw_deg, pitch_deg, -roll_deg)
 
 
 def on_gimbal(xmp: Numbers, pattern: str, airframe_yaw: str) -> Hints:
@@ -60,7 +60,7 @@ def _looking_down(xmp: Numbers, pattern: str, sigma_deg: float | None = None, un
         _USUAL_LEAN_DEG if sigma_deg else MAX_MOUNT_TILT_DEG
     ):  # it may count from the horizon
         return Hints(heading_deg=yaw_deg % 360)
-    return _as_hints(Attitude.from_rotation(_airframe(yaw_deg, pitch_deg, roll_deg).as_matrix()), sigma_deg)
+    return _as_hints(Attitude.from_rotation(_airframe(yaw_deg, pitch_deg, roll_deg)), sigma_deg)
 
 
 def _sensefly(xmp: Numbers) -> Hints:
@@ -74,7 +74,7 @@ def _teal(xmp: Numbers) -> Hints:
     platform, camera = _angles(xmp, "Platform{}"), _angles(xmp, "Camera{}")
     if not (platform and camera):
         return Hints()
-    rotation = _airframe(*platform).as_matrix() @ Attitude.from_gimbal(*camera).rotation
+    rotation = _airframe(*platform) @ Attitude.from_gimbal(*camera).rotation
     return _as_hints(Attitude.from_rotation(rotation), math.hypot(1, *platform[1:]))
 
 

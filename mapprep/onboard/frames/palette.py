@@ -6,8 +6,6 @@ picture's own colours trace it. A daylight photo's colours are duller, and fill 
 
 import cv2
 import numpy as np
-from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
-from scipy.spatial import KDTree, distance_matrix
 
 # Distances are between 8-bit RGB colours.
 _MIN_MEDIAN_CHROMA = 60
@@ -38,17 +36,25 @@ def palette_intensity(rgb: np.ndarray) -> np.ndarray | None:
         return None
     if _brightness_return(curve) < _MIN_BRIGHTNESS_RETURN:
         return None
-    nearest = KDTree(curve)
-    if np.percentile(nearest.query(colours)[0], 90) > _MAX_SCATTER:
+    if np.percentile(np.linalg.norm(colours - curve[_nearest(colours, curve)], axis=1), 90) > _MAX_SCATTER:
         return None
     side = 256 // _LOOKUP_STEP
     cells = np.ravel_multi_index(tuple(np.moveaxis(rgb // _LOOKUP_STEP, 2, 0)), (side,) * 3)
     used = np.flatnonzero(np.bincount(cells.ravel()))
     centres = (np.column_stack(np.unravel_index(used, (side,) * 3)) + 0.5) * _LOOKUP_STEP
     lookup = np.zeros(side**3, np.float32)
-    lookup[used] = nearest.query(centres)[1] / (len(curve) - 1)
+    lookup[used] = _nearest(centres, curve) / (len(curve) - 1)
     # A colour smeared across an edge can land on a distant part of the curve.
     return cv2.medianBlur(lookup[cells], 3)
+
+
+def _nearest(colours: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """(..., 3) -> (...) indexes."""
+    parts = np.array_split(colours.reshape(-1, 3), 1 + colours.size * len(among) // 10**6)
+    halves = (among**2).sum(axis=1) / 2
+    return np.concatenate([(halves - part @ among.T).argmin(axis=1) for part in parts]).reshape(
+        colours.shape[:-1]
+    )
 
 
 def _smooth_colours(rgb: np.ndarray, stride: int) -> np.ndarray:
@@ -75,7 +81,7 @@ def _knots(colours: np.ndarray) -> np.ndarray:
 
 def _contacts(rgb: np.ndarray, knots: np.ndarray, stride: int) -> np.ndarray:
     """(k, k): how often pixels nearest to two knots lie side by side, as neighbouring temperatures do."""
-    nearest = KDTree(knots).query(rgb[:: 2 * stride])[1]
+    nearest = _nearest(rgb[:: 2 * stride], knots)
     contacts = np.zeros((len(knots), len(knots)))
     np.add.at(contacts, (nearest[:, :-1], nearest[:, 1:]), 1)
     return contacts + contacts.T
@@ -84,18 +90,26 @@ def _contacts(rgb: np.ndarray, knots: np.ndarray, stride: int) -> np.ndarray:
 def _trace(knots: np.ndarray, contacts: np.ndarray) -> np.ndarray:
     """(n, 3) colours one unit apart along the longest path of the knots' spanning tree, darker end first."""
     # Distance alone would join the coldest colour to the hottest when a scene has little in between.
-    distances = distance_matrix(knots, knots)
-    tree = np.where(minimum_spanning_tree(distances / np.sqrt(contacts + 0.01)).toarray(), distances, 0)
-    lengths, previous = shortest_path(tree, directed=False, return_predecessors=True)
+    distances = np.linalg.norm(knots - knots[:, None], axis=2)
+    lengths = _tree_lengths(distances, distances / np.sqrt(contacts + 0.01))
     start, end = np.unravel_index(np.argmax(lengths), lengths.shape)
     if knots[start] @ _LUMA > knots[end] @ _LUMA:
         start, end = end, start
-    path = [start]
-    while path[-1] != end:
-        path.append(previous[end, path[-1]])
+    path = np.flatnonzero(np.isclose(lengths[start] + lengths[end], lengths[start, end]))
+    path = path[lengths[start, path].argsort()]
     along = lengths[start, path]
     steps = np.arange(along[-1] + 1)
     return np.column_stack([np.interp(steps, along, knots[path, band]) for band in range(3)])
+
+
+def _tree_lengths(distances: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """(k, k): between knots along the spanning tree of least cost, which Prim's method grows."""
+    lengths, is_joined = np.zeros_like(distances), np.arange(len(costs)) == 0
+    while not is_joined.all():
+        old, new = divmod(int(np.where(np.outer(is_joined, ~is_joined), costs, np.inf).argmin()), len(costs))
+        lengths[new, is_joined] = lengths[is_joined, new] = lengths[old, is_joined] + distances[old, new]
+        is_joined[new] = True
+    return lengths
 
 
 def _brightness_return(curve: np.ndarray) -> float:

@@ -7,12 +7,13 @@ one matrix product per frequency. Each template then costs about one inverse tra
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
-from scipy.ndimage import gaussian_filter
 
-_POWER_BLUR = 1.2  # in frequency bins
+from .fourier import fast_size, spectrum_of, values_of
+
+_POWER_BLUR, _POWER_REACH = 1.2, 5  # in frequency bins
 _POWER_FLOOR = 1.5  # a frequency with this many times the mean power is halved
 
 
@@ -29,31 +30,34 @@ class SheetSpectrum:
         padded = np.pad(values.transpose(1, 2, 0), ((0, -height % side), (0, -width % side), (0, 0)))
         # Blocks above one another share their rows' transforms.
         strips = sliding_window_view(padded, 2 * side, axis=1)[:, ::side].transpose(0, 3, 1, 2)
-        rows = sliding_window_view(fft.rfft(strips, axis=1), 2 * side, axis=0)[::side]
-        spectra = fft.fft(rows.transpose(4, 1, 0, 2, 3), axis=0)
+        rows = sliding_window_view(np.fft.rfft(strips, axis=1, norm="ortho"), 2 * side, axis=0)[::side]
+        spectra = np.ascontiguousarray(rows.transpose(4, 1, 0, 2, 3))
+        np.fft.fft(spectra, axis=0, norm="ortho", out=spectra)
+        spectra *= 2 * side
         return cls(spectra.reshape(2 * side * (side + 1), -1, channels), side, (height - side, width - side))
 
     def correlate(self, templates: np.ndarray) -> np.ndarray:
         """(side, side, n, channels) -> (n, h, w)."""
         side, count = self.side, templates.shape[2]
-        spectra = fft.fft(fft.rfft(templates, 2 * side, axis=1), 2 * side, axis=0, overwrite_x=True)
+        size = 2 * side, 2 * side
+        spectra = spectrum_of(templates.reshape(side, side, -1).transpose(2, 0, 1), size).transpose(1, 2, 0)
         np.conjugate(spectra, out=spectra)
         products = spectra.reshape(len(self.blocks), count, -1) @ self.blocks.swapaxes(1, 2)
-        products = products.reshape(2 * side, side + 1, -1)
+        products = products.reshape(2 * side, side + 1, -1).transpose(2, 0, 1)
         # Half of each block's rows and columns have wrapped around, so they are never computed in full.
-        rows = fft.ifft(products, axis=0, overwrite_x=True)[:side]
-        surfaces = fft.irfft(rows, 2 * side, axis=1)[:, :side]
+        surfaces = values_of(products, size, (side, side))
         block_rows, block_cols = (math.ceil(size / side) for size in self.shape)
-        tiled = surfaces.reshape(side, side, count, block_rows, block_cols).transpose(2, 3, 0, 4, 1)
+        tiled = surfaces.reshape(count, block_rows, block_cols, side, side).swapaxes(2, 3)
         return tiled.reshape(count, block_rows * side, block_cols * side)[:, : self.shape[0], : self.shape[1]]
 
 
 def correlate_within(templates: np.ndarray, windows: np.ndarray) -> np.ndarray:
     """Each template (..., channels, h, w) at every position inside its window, summed over channels."""
-    size = [fft.next_fast_len(n, real=True) for n in windows.shape[-2:]]
-    product = (fft.rfft2(windows, size) * fft.rfft2(templates, size).conj()).sum(axis=-3)
-    rows, cols = np.subtract(windows.shape[-2:], templates.shape[-2:]) + 1
-    return fft.irfft2(product, size)[..., :rows, :cols]
+    size, shifts = fast_size(windows.shape), np.subtract(windows.shape[-2:], templates.shape[-2:]) + 1
+    product = spectrum_of(templates, size)
+    np.conjugate(product, out=product)
+    product *= spectrum_of(windows, size)
+    return values_of(product.sum(axis=-3), size, shifts) * math.prod(size) ** 0.5
 
 
 def correlate_patches(patches: np.ndarray, windows: np.ndarray) -> np.ndarray:
@@ -74,10 +78,9 @@ def discount_regularity(values: np.ndarray) -> np.ndarray:
     A straight road or a row of like houses holds most of a frame's energy in a few frequencies, and fits
     many places. What is left is the irregular detail that only one place has.
     """
-    size = [fft.next_fast_len(n + 8, real=True) for n in values.shape[1:]]
-    spectrum = fft.rfft2(values, size)
-    power = gaussian_filter(
-        (spectrum.real**2 + spectrum.imag**2).sum(axis=0), _POWER_BLUR, mode=("wrap", "mirror")
-    )
-    spectrum /= 1 + power / (_POWER_FLOOR * power.mean() + 1e-12)
-    return fft.irfft2(spectrum, size)[:, : values.shape[1], : values.shape[2]]
+    spectrum = spectrum_of(values, size := fast_size(values.shape, 8))
+    power = (spectrum.real**2 + spectrum.imag**2).sum(axis=0)
+    wrapped = power.take(np.arange(-_POWER_REACH, len(power) + _POWER_REACH), axis=0, mode="wrap")
+    power = cv2.GaussianBlur(wrapped, (2 * _POWER_REACH + 1,) * 2, _POWER_BLUR)[_POWER_REACH:-_POWER_REACH]
+    spectrum *= 1 / (1 + power / (_POWER_FLOOR * power.mean() + 1e-16))
+    return values_of(spectrum, size, values.shape[1:])

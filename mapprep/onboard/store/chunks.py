@@ -1,12 +1,18 @@
 """The bytes of a shard: Zarr v3's `sharding_indexed` codec around `bytes`, `zstd` and `crc32c`."""
 
+import math
+import sys
 from collections.abc import Sequence
 
 import google_crc32c
 import numpy as np
-from numcodecs import zstd
 
 from .layout import SHARD_TILES, TiledArray
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 ZSTD_LEVEL = 1  # level 3 takes twice as long, and saves 2 % on pictures and nothing on descriptors
 
@@ -19,21 +25,22 @@ def encode_chunk(array: TiledArray, values: np.ndarray, zstd_level: int = ZSTD_L
     """None for a tile that holds nothing but the fill value."""
     values = np.ascontiguousarray(values, _stored_type(array))
     is_empty = np.isnan(values).all() if values.dtype.kind == "f" else not values.any()
-    return None if is_empty else _with_checksum(zstd.compress(values, zstd_level))
+    return None if is_empty else _with_checksum(zstd.compress(values.data.cast("B"), zstd_level))
 
 
 def decode_chunk(array: TiledArray, chunk: bytes) -> np.ndarray:
     """Read-only. Raises ValueError if the chunk is malformed."""
-    values = np.empty(array.chunk_shape, _stored_type(array))
-    body = _without_checksum(chunk)
-    if _declared_bytes(body) != values.nbytes:
-        raise ValueError("a chunk is not of its array's size")
+    size_bytes, decompressor = (
+        math.prod(array.chunk_shape) * _stored_type(array).itemsize,
+        zstd.ZstdDecompressor(),
+    )
     try:
-        zstd.decompress(body, values)
-    except RuntimeError as error:
+        content = decompressor.decompress(_without_checksum(chunk), size_bytes + 1)
+    except zstd.ZstdError as error:
         raise ValueError(error) from error
-    values.flags.writeable = False
-    return values
+    if len(content) != size_bytes or not decompressor.eof:
+        raise ValueError("a chunk is not of its array's size")
+    return np.frombuffer(content, _stored_type(array)).reshape(array.chunk_shape)
 
 
 def join_chunks(chunks: Sequence[bytes | None]) -> bytes | None:
@@ -55,16 +62,6 @@ def chunk_of(shard: bytes, position: int) -> bytes | None:
 
 def _stored_type(array: TiledArray) -> np.dtype:
     return np.dtype(array.dtype).newbyteorder("<")
-
-
-def _declared_bytes(frame: bytes) -> int | None:
-    """The content size in a Zstandard frame's header (RFC 8878, 3.1.1.1), which numcodecs trusts."""
-    if len(frame) < 6:
-        return None
-    size_flag, single_segment, dictionary_flag = frame[4] >> 6, frame[4] >> 5 & 1, frame[4] & 3
-    start = 6 - single_segment + (0, 1, 2, 4)[dictionary_flag]
-    length = (single_segment, 2, 4, 8)[size_flag]
-    return int.from_bytes(frame[start : start + length], "little") + 256 * (length == 2)
 
 
 def _with_checksum(body: bytes) -> bytes:

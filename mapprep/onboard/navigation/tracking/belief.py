@@ -8,11 +8,9 @@ be the first sign of a place that no hypothesis had.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from .patch import CENTRE, HEADING, LOG_WIDTH, SHAPE, Step, composed, homography_of, wrapped
 
@@ -164,11 +162,8 @@ class Belief:
         widest_m2 = likelihood.covariances[:, [0, 1], [0, 1]].max()
         gates_m = _GATE_SIGMAS * np.sqrt(covariances[:, [0, 1], [0, 1]].max(axis=1) + widest_m2)
         # After a long coast each hypothesis could meet every peak. They are in order, so the last go without.
-        tree = KDTree(likelihood.lies[:, CENTRE])
-        counts = tree.query_ball_point(means[:, CENTRE], gates_m, return_length=True)
-        served = slice(np.searchsorted(np.cumsum(counts), _MOST_MEETINGS))
-        near = tree.query_ball_point(means[served, CENTRE], gates_m[served])
-        parent, peak = np.repeat(np.arange(len(near)), list(map(len, near))), np.fromiter(chain(*near), int)
+        is_near = _are_within(means[:, CENTRE], likelihood.lies[:, CENTRE], gates_m)
+        parent, peak = np.nonzero(is_near[: np.searchsorted(np.cumsum(is_near.sum(axis=1)), _MOST_MEETINGS)])
 
         before, misses = covariances[parent], wrapped(likelihood.lies[peak] - means[parent])
         spreads = before + likelihood.covariances[peak]
@@ -206,3 +201,10 @@ class Belief:
             shares[:, None, None] * (self.covariances[order] + apart[:, None] * apart[..., None]), starts
         )
         return replace(best, chances=totals, means=best.means + shifts, covariances=spreads)
+
+
+def _are_within(places_m: np.ndarray, others_m: np.ndarray, reaches_m: np.ndarray) -> np.ndarray:
+    """(places, others)."""
+    across, down = map(np.subtract.outer, places_m.T.astype(np.float32), others_m.T.astype(np.float32))
+    squares = np.add(np.square(across, out=across), np.square(down, out=down), out=across)
+    return squares <= (reaches_m[:, None] ** 2).astype(np.float32)

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-from scipy import fft
 
+from ...matching.fourier import spectrum_of, values_of
 from ...matching.geometry import transform
 
 _WIDTH_PX = 256
@@ -53,7 +53,7 @@ class Detail:
         warp = to_drawing @ frame_to_patch @ np.linalg.inv(self._to_pixels)
         drawn = cv2.warpPerspective(self._softened, warp, (_SIDE_PX, _SIDE_PX))
         margin = round(_SIDE_PX / 2 - _PATCH_REACH * _PATCH_PX)
-        return fft.rfft2(drawn[margin:-margin, margin:-margin], drawn.shape)
+        return spectrum_of(drawn[margin:-margin, margin:-margin], drawn.shape)
 
     def follow_into(self, other: "Detail", to_self: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """This frame's corners and their places in the other, which a rough homography maps onto this one.
@@ -84,8 +84,8 @@ class Detail:
 def shifts_between(earlier: np.ndarray, later: np.ndarray) -> Shifts | None:
     """From the spectra of two patches that are drawn at about the same turn and scale."""
     product = earlier * later.conj()
-    product /= np.sqrt(np.abs(product) + 1e-6)  # wholly whitened, noise would count as much as ground
-    scores = fft.fftshift(fft.irfft2(product))
+    product /= np.sqrt(np.abs(product) + 1e-10)  # wholly whitened, noise would count as much as ground
+    scores = np.fft.fftshift(values_of(product, (_SIDE_PX, _SIDE_PX), (_SIDE_PX, _SIDE_PX)))
     scores /= scores[_SIDE_PX // 4 : -_SIDE_PX // 4, _SIDE_PX // 4 : -_SIDE_PX // 4].std() + 1e-12
     if (best := float(scores.max())) < _CLEAR_SCORE:
         return None

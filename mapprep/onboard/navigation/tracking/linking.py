@@ -4,11 +4,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from ...matching.geometry import transform
 from .flow import PIXEL
-from .patch import CENTRE, Step, Tilt, frames_to_patch, homography_of
+from .patch import CENTRE, Step, Tilt, block_diagonal, frames_to_patch, homography_of
 
 LEAST_POINTS = 12
 _TOLERANCES = PIXEL * np.array([6.0, 2.5, 1.5])  # one for each round
@@ -45,7 +44,7 @@ def link_of(
     tilts = np.kron(np.ones((2, 2)), earlier.covariance_deg2) + np.kron(
         [[0, 0], [0, 1]], change.covariance_deg2
     )
-    prior, unknowns = block_diag(np.eye(4), np.linalg.inv(tilts)), expected.copy()
+    prior, unknowns = block_diagonal(np.eye(4), np.linalg.inv(tilts)), expected.copy()
     for tolerance in _TOLERANCES:
         tried = unknowns + _NUDGES
         to_patch, from_later = _homographies(tried, focals)

@@ -100,3 +100,8 @@ class Tilt:
 
     angles_deg: np.ndarray  # (2,)
     covariance_deg2: np.ndarray  # (2, 2)
+
+
+def block_diagonal(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    between = np.zeros((len(first), len(second)))
+    return np.block([[first, between], [between.T, second]])

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from ...matching.geometry import attitude_over_level, centre_of, ground_width_m, transform
 from ...matching.hints import PlaneHints
@@ -12,7 +11,7 @@ from ...matching.measure.survey import Survey
 from ...matching.pose.mixture import Pose, solve_pose
 from ...matching.terrain import Terrain
 from .belief import Gaussian
-from .patch import LOG_WIDTH, Tilt, camera_in_patch, frames_to_patch, homography_of
+from .patch import LOG_WIDTH, Tilt, block_diagonal, camera_in_patch, frames_to_patch, homography_of
 
 _ANCHORS = 0.22 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
 _ANCHOR_SIGMA_WIDTHS = 0.002
@@ -27,10 +26,10 @@ def pose_of(lie: Gaussian, tilt: Tilt, hints: PlaneHints, terrain: Terrain) -> P
         camera_in_patch(tilt.angles_deg, hints.likely_focal),
     )
     camera_m, height_m = transform(homography_of(lie.mean), camera[None])[0], height * width_m
-    covariance_m2 = slopes.T @ block_diag(lie.covariance, tilt.covariance_deg2) @ slopes
+    covariance_m2 = slopes.T @ block_diagonal(lie.covariance, tilt.covariance_deg2) @ slopes
     covariance_m2 += (_ANCHOR_SIGMA_WIDTHS * width_m) ** 2 * np.eye(8)
     points_m, nothing = points_m.reshape(4, 2), np.zeros(0)
-    covariance_m2 = block_diag(covariance_m2, (10 * height_m) ** 2 * np.eye(2))
+    covariance_m2 = block_diagonal(covariance_m2, (10 * height_m) ** 2 * np.eye(2))
     seen = Survey(_ANCHORS, np.vstack([points_m, camera_m]), covariance_m2, _USUAL_HILLS, nothing, nothing)
     spread_m = np.vstack([points_m, 2 * points_m - points_m.mean(axis=0)])
     return solve_pose(seen, hints, terrain.plane_under(spread_m, camera_m, height_m))
