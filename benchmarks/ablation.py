@@ -62,7 +62,6 @@ ROWS = [
     Row("With normalization", "normalized"),
     Row("With super-resolution", "enlarged"),
     Row("With both", "both"),
-    Row("`night`", "night"),
     Row("`full`", "full"),
     Row("LFE keypoints", "day", DAYLIGHT, "lfe"),
     Row("FIM-JFF keypoints", "day", DAYLIGHT, "fim-jff"),

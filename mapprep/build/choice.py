@@ -45,7 +45,7 @@ class NetworkChoice:
 def choose_networks(recipe: Recipe, own: Sequence[Path], device: DeviceName) -> NetworkChoice:
     uses = {
         DENSE: any(layer.descriptor == "learned" for layer in recipe.dense),
-        ENVNET: recipe.keypoints and recipe.keypoints.envnet,
+        ENVNET: recipe.envnet or (recipe.keypoints and recipe.keypoints.envnet),
         NORMALIZER: recipe.normalize,
         SUPER_RESOLUTION: recipe.super_resolution,
     }

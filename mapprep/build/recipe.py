@@ -45,6 +45,7 @@ class Recipe(Table):
     verify_on: Input = "image"
     polish_on: PixelLayer = "image"
     normalize: bool = False
+    envnet: bool = False  # carry that network, with which `--method fim-jff` describes keypoints itself
     super_resolution: SuperResolutionStage | None = None
     dense: tuple[DenseStage, ...] = Field(min_length=1)
     keypoints: KeypointsStage | None = None

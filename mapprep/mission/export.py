@@ -76,8 +76,10 @@ def _choose(
     if metadata.terrain:
         choices["terrain"] = terrain_array(metadata.terrain.grid), None
     if layer not in choices:
+        remedy = "--dem" if layer == "terrain" else "--pipeline full"
         raise UsageError(
-            f"Level {layout.number} of this map has no {layer} layer. It has: {', '.join(choices)}."
+            f"Level {layout.number} of this map has no {layer} layer. It has: {', '.join(choices)}. "
+            f"build-region makes it with {remedy}."
         )
     return choices[layer]
 

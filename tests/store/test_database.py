@@ -134,5 +134,4 @@ def test_descriptors_of_another_version_are_never_served(built, stored, monkeypa
     monkeypatch.setattr(gradients, "VERSION", gradients.VERSION + 1)
     assert np.allclose(level.read_dense("gradient", cells), -before, atol=1.01 / 127)
     monkeypatch.setattr(keypoints, "VERSION", keypoints.VERSION + 1)
-    with pytest.raises(mapprep.MapprepError, match="rebuild"):
-        level.read_keypoints(level.grid.window)
+    assert level.read_keypoints(level.grid.window) is None

@@ -5,10 +5,10 @@ from mapprep.build.recipe import load_recipe, recipe_path
 from tests.store.rasters import GRADIENT_ONLY, NO_NETWORKS, write_recipe
 
 
-def test_night_has_all_of_day_and_full_works_on_the_normalized_layer():
+def test_the_defaults_store_only_what_is_matched_on_and_full_has_every_stage():
     day, night, full = (load_recipe(recipe_path(name)) for name in ("day", "night", "full"))
-    assert set(day.dense) <= set(night.dense)
-    assert night.normalize and night.super_resolution
+    assert day == night and not (day.normalize or day.super_resolution or day.keypoints)
+    assert full.normalize and full.keypoints.envnet
     assert {layer.input for layer in full.dense} == {full.verify_on} == {"normalized"}
     assert (full.polish_on, full.super_resolution.scale) == ("super_resolved", 4)
 

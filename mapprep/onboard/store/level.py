@@ -58,13 +58,10 @@ class StoredLevel:
             stored = self._tiles.window(self._dense_arrays[name], cells)
         return np.multiply(stored, QUANTUM, dtype=np.float32)
 
-    def read_keypoints(self, window: Window) -> Keypoints:
+    def read_keypoints(self, window: Window) -> Keypoints | None:
         record = self._layers.keypoints
         if record is None or record.version != keypoints.VERSION:
-            raise MapprepError(
-                "This map has no keypoints that this release can match. Use the dense method, package it "
-                "with --keep keypoints, or rebuild it."
-            )
+            return None
         tiles = list(self.grid.tiles_touching(window))
         corners_px = np.array([(col * TILE_WIDTH_PX, row * TILE_HEIGHT_PX) for row, col in tiles], np.float64)
         xy_px = self._per_tiles(self._layout.keypoint_xy(record), tiles) + corners_px.reshape(-1, 1, 2)

@@ -53,8 +53,8 @@ class ReferenceLevel(Protocol):
     def read_dense(self, name: str, cells: Window) -> np.ndarray:
         """(channels, h, w) float32, zero where there is no imagery; the window is in descriptor cells."""
 
-    def read_keypoints(self, window: Window) -> Keypoints:
-        """The keypoints of every tile that the window touches, in this level's pixels."""
+    def read_keypoints(self, window: Window) -> Keypoints | None:
+        """Of every tile that the window touches, in this level's pixels; None if the map stores none."""
 
 
 class ReferenceMap(Protocol):

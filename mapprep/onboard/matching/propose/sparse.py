@@ -1,25 +1,34 @@
-"""Proposing places from keypoints: LFE alone, or fused with EnvNet-Lite as in FIM-JFF."""
+"""Proposing places from keypoints: LFE alone, or fused with EnvNet-Lite as in FIM-JFF.
 
-from collections.abc import Sequence
+The paper keeps a match only if it is far nearer than the second. On a map of another year hardly any true one
+is, so here each keypoint's nearest few all vote for where the frame lies.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from ...errors import MapprepError
+from ...store.descriptors import keypoints
 from ...store.descriptors.envnet import fuse, sample_features
-from ...store.descriptors.keypoints import detect_lfe
-from ...store.reference import ReferenceMap
+from ...store.grid import TILE_HEIGHT_PX, TILE_WIDTH_PX, Window
+from ...store.reference import Keypoints, ReferenceLevel, ReferenceMap
 from ..fitting import Matches, ransac
 from ..geometry import transform
 from ..hints import Circle
 from ..networks import load_network
-from ..view import COARSE_REACH_WIDTHS, Picture
+from ..view import COARSE_REACH_WIDTHS, Picture, View, filled
 from .candidates import Candidate, SearchResult
 from .guesses import Guess, level_for
 
-RATIO = 0.64  # FIM-JFF's values, like the branching below
-_KMEANS_TREE = {"algorithm": 2, "branching": 32}
+NEIGHBOURS = 4
+_KMEANS_TREE = {"algorithm": 2, "branching": 32}  # FIM-JFF's
+_BLOCK_PX = 2 * TILE_HEIGHT_PX, 2 * TILE_WIDTH_PX
+_MOST_PER_BLOCK = 4 * 384
+_VOTE_WIDTHS = 0.07  # how far a wrong heading, height or tilt scatters the true votes
+_PLACES = 6
 _TOLERANCE_PX = 4.0
 _LEAST_INLIERS = 4
 _SCALES = 0.4, 2.5  # of a proposed place against the guess
@@ -37,19 +46,14 @@ class KeypointSearch:
         self._envnet = load_network(reference, "envnet") if fused else None
         if fused and self._envnet is None:
             raise MapprepError(
-                "The fim-jff method needs EnvNet-Lite descriptors, which this map lacks. "
-                "Build it with the day pipeline, or choose another method."
+                "The fim-jff method needs EnvNet-Lite, which this map lacks. Build it with the day pipeline "
+                "and package it with --keep keypoints, or choose another method."
             )
         self._indexes: dict[int, _Index | None] = {}
 
-    def search(
-        self, pictures: Sequence[Picture], guesses: Sequence[Guess], prior: Circle | None
-    ) -> SearchResult:
-        picture = pictures[0]  # keypoints were made for daylight
+    def search(self, picture: Picture, guesses: Sequence[Guess], prior: Circle | None) -> SearchResult:
         gsds_m = [level.grid.gsd_m for level in self._levels]
-        if self._envnet is None:  # LFE alone is the same at every turn
-            guesses = list({(guess.width_m, guess.attitude.pitch_deg): guess for guess in guesses}.values())
-        candidates, positions_tried = [], 0.0
+        candidates, positions_tried = list[Candidate](), 0.0
         for guess in guesses:
             level = level_for(guess.width_m, gsds_m)
             if index := self._index(level):
@@ -60,39 +64,72 @@ class KeypointSearch:
                     matches = matches.select(
                         np.linalg.norm(matches.target - prior.centre_m, axis=1) < reach_m
                     )
-                if candidate := _consensus(picture, matches, guess, gsds_m[level]):
-                    candidates.append(candidate)
+                voters = _most_voted(matches, _VOTE_WIDTHS * guess.width_m)
+                candidates += filter(None, (_consensus(picture, one, guess, gsds_m[level]) for one in voters))
         return SearchResult(sorted(candidates, key=lambda candidate: -candidate.score), positions_tried)
 
-    def _index(self, level: int) -> _Index | None:
-        if level not in self._indexes:
-            grid = self._levels[level].grid
-            keypoints = self._levels[level].read_keypoints(grid.window)
-            descriptors = keypoints.lfe if self._envnet is None else keypoints.fused
-            self._indexes[level] = None
-            if descriptors is not None and len(descriptors) >= 2:
+    def _index(self, number: int) -> _Index | None:
+        if number not in self._indexes:
+            level = self._levels[number]
+            stored = level.read_keypoints(level.grid.window)
+            is_enough = stored and (self._envnet is None or stored.fused is not None)
+            parts = [stored] if stored and is_enough else list(self._detected_on(level))
+            self._indexes[number] = None
+            if sum(len(part.xy_px) for part in parts) >= NEIGHBOURS:
                 cv2.setRNGSeed(0)  # the tree's centres are drawn at random
-                flann = cv2.FlannBasedMatcher(dict(_KMEANS_TREE), {"checks": 128})
-                flann.add([descriptors.astype(np.float32)])
+                flann = cv2.FlannBasedMatcher(dict(_KMEANS_TREE), {"checks": 256})
+                flann.add([np.concatenate([self._descriptors(part) for part in parts])])
                 flann.train()
-                self._indexes[level] = _Index(keypoints.xy_px * grid.gsd_m, flann)
-        return self._indexes[level]
+                points_m = np.concatenate([part.xy_px for part in parts]) * level.grid.gsd_m
+                self._indexes[number] = _Index(points_m, flann)
+        return self._indexes[number]
+
+    def _detected_on(self, level: ReferenceLevel) -> Iterator[Keypoints]:
+        for row, col in level.grid.window.cells(*_BLOCK_PX):
+            block = Window(row * _BLOCK_PX[0], col * _BLOCK_PX[1], *_BLOCK_PX)
+            if level.read_mask(block).any():
+                window = block.padded(keypoints.HALO_PX)
+                valid, wanted = level.read_mask(window), np.zeros(window.shape, bool)
+                wanted[block.padded(keypoints.MASK_MARGIN_PX).slices_in(window)] = True
+                grey = filled(level.read_grey(window) / np.float32(255), valid, keypoints.HALO_PX)
+                yield self._detected(View(grey, valid & wanted), window, _MOST_PER_BLOCK)
+
+    def _detected(self, view: View, window: Window, most: int | None = None) -> Keypoints:
+        found = keypoints.detect_lfe(np.rint(view.grey * 255).astype(np.uint8), view.valid)
+        xy_px, lfe = found.xy_px[:most], found.lfe[:most]
+        fused = fuse(lfe, sample_features(self._envnet(view.grey)[0], xy_px)) if self._envnet else None
+        return Keypoints(xy_px + np.array([window.col, window.row]), lfe, fused)
+
+    def _descriptors(self, found: Keypoints) -> np.ndarray:
+        return np.asarray(found.fused if self._envnet else found.lfe, np.float32)
 
     def _matches(self, picture: Picture, guess: Guess, gsd_m: float, index: _Index) -> Matches:
         """From the guess's ground coordinates to the plane."""
         window = picture.window(guess.frame_to_ground, gsd_m, COARSE_REACH_WIDTHS)
-        view = picture.render(guess.frame_to_ground, gsd_m, window)
-        keypoints = detect_lfe(np.rint(view.grey * 255).astype(np.uint8), view.valid)
-        descriptors = keypoints.lfe.astype(np.float32)
-        if self._envnet and len(descriptors):
-            descriptors = fuse(keypoints.lfe, sample_features(self._envnet(view.grey)[0], keypoints.xy_px))
-        pairs = index.flann.knnMatch(descriptors, k=2) if len(descriptors) else []
-        good = [(best, second) for best, second in pairs if best.distance < RATIO * second.distance]
-        source_m = (keypoints.xy_px[[best.queryIdx for best, _ in good]] + (window.col, window.row)) * gsd_m
-        target_m = index.points_m[[best.trainIdx for best, _ in good]]
-        weights = np.array([1 - best.distance / second.distance for best, second in good])
+        found = self._detected(picture.render(guess.frame_to_ground, gsd_m, window), window)
+        nearest = index.flann.knnMatch(self._descriptors(found), k=NEIGHBOURS) if len(found.xy_px) else []
+        pairs = [(one.queryIdx, one.trainIdx, rank) for row in nearest for rank, one in enumerate(row, 1)]
+        of_frame, of_map, ranks = np.array(pairs, int).reshape(-1, 3).T
+        return Matches(found.xy_px[of_frame] * gsd_m, index.points_m[of_map], 1 / np.sqrt(ranks))
+
+
+def _most_voted(matches: Matches, reach_m: float) -> Iterator[Matches]:
+    """For each of the likeliest places, the matches that put the frame near it."""
+    if not len(matches):
+        return
+    shifts = (matches.target - matches.source) / reach_m
+    shifts -= shifts.min(axis=0)
+    cols, rows = shifts.astype(int).T
+    votes = np.zeros((rows.max() + 1, cols.max() + 1), np.float32)
+    np.add.at(votes, (rows, cols), matches.weights)
+    # Some ground resembles every frame a little, so a place counts by how far it stands above its neighbours.
+    votes = cv2.GaussianBlur(votes, (0, 0), 0.7) - cv2.GaussianBlur(votes, (0, 0), 3)
+    for _ in range(_PLACES):
+        place = cv2.minMaxLoc(votes)[3]
+        cv2.circle(votes, place, 2, (-np.inf,), cv2.FILLED)
+        near = matches.select(np.linalg.norm(shifts - 0.5 - place, axis=1) < 2)
         # A point with several orientations is one witness.
-        return Matches(source_m, target_m, weights).select(np.unique(target_m, axis=0, return_index=True)[1])
+        yield near.select(np.unique(near.target, axis=0, return_index=True)[1])
 
 
 def _consensus(picture: Picture, matches: Matches, guess: Guess, gsd_m: float) -> Candidate | None:
