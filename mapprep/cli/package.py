@@ -46,7 +46,7 @@ def package(
         list[str] | None,
         typer.Option(
             metavar="LAYER",
-            help="Also colour, keypoints, global_descriptors, normalized or super_resolved. Repeatable.",
+            help="Also colour, keypoints, global_descriptors, normalized, super_resolved or precision.",
         ),
     ] = None,
     overwrite: Annotated[

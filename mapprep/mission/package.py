@@ -13,7 +13,7 @@ from mapprep.area import AreaOptions
 from mapprep.build.encoding import File
 from mapprep.mission.packing.contents import Contents
 from mapprep.mission.packing.corridor import Corridor
-from mapprep.mission.packing.selection import OPTIONAL, Selection, ever_smaller, needed
+from mapprep.mission.packing.selection import OPTIONAL, PRECISION, Selection, ever_smaller, needed
 from mapprep.mission.target import check_target
 from mapprep.onboard.drafts import draft_of
 from mapprep.onboard.errors import DamagedMapError, MapprepError, UsageError
@@ -58,8 +58,8 @@ def package(
 ) -> Packaged:
     """Write and verify a package. An earlier package at `out` is replaced; any other file only if asked."""
     out, max_bytes = Path(out), parse_size(max_size) if isinstance(max_size, str) else max_size
-    if unknown := set(keep) - set(OPTIONAL):
-        raise UsageError(f"There is no layer {min(unknown)!r} to keep. Choose from {', '.join(OPTIONAL)}.")
+    if unknown := set(keep) - set(choices := [*OPTIONAL, PRECISION]):
+        raise UsageError(f"There is no layer {min(unknown)!r} to keep. Choose from {', '.join(choices)}.")
     if route is None and (height_m, margin_m) != (None, None):
         raise UsageError("--height and --margin widen a route. Give one with --route.")
     options = AreaOptions(camera.hfov_deg if camera else AreaOptions.hfov_deg, height_m, margin_m, route_only)

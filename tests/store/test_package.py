@@ -32,20 +32,29 @@ def route(tmp_path):
     return write_shape(tmp_path / "route.json", "LineString", [(1100, 100), (1260, 100)])
 
 
-def test_a_package_is_read_in_place_and_what_it_holds_is_exact(built, tmp_path, run):
+def test_a_package_is_read_in_place_and_can_be_exact(built, tmp_path, run):
     package = tmp_path / "new folder/mission.zip"
-    status, out, _ = run("package", built.region, "--out", package)
+    status, out, _ = run("package", built.region, "--out", package, "--keep", "precision")
     assert status == 0 and "Left out    colour" in out and "Given up" not in out and digest(package) in out
     with mapprep.open_map(package) as stored, mapprep.open_map(built.region) as region:
         assert stored.metadata.package.region_digest == region.files.manifest.digest
         for cut, level in zip(stored.levels, region.levels, strict=True):
             assert np.array_equal(cut.read_grey(level.grid.window), level.read_grey(level.grid.window))
             assert np.array_equal(cut.read_dense("gradient", CELLS), level.read_dense("gradient", CELLS))
-        with pytest.raises(mapprep.MapprepError, match="--keep keypoints"):
-            stored.levels[0].read_keypoints(CELLS)
+        assert stored.levels[0].read_keypoints(CELLS) is None
     with zarr.storage.ZipStore(package, mode="r") as store:
         assert np.array_equal(zarr.open_array(store, path="0/mask", mode="r")[:], built.valid)
     assert list(package.parent.iterdir()) == [package]
+
+
+def test_by_default_it_is_rounded_slightly(built, tmp_path):
+    exact = mapprep.package(built.region, tmp_path / "exact.zip", keep=["precision"])
+    usual = mapprep.package(built.region, tmp_path / "a.zip")
+    assert usual.size_bytes < 0.8 * exact.size_bytes and usual.metadata.package.given_up == ()
+    assert "slight rounding" in usual.metadata.package.left_out[-1]
+    with mapprep.open_map(usual.path) as stored, mapprep.open_map(built.region) as region:
+        cells = (one.levels[0].read_dense("gradient", CELLS).ravel() for one in (stored, region))
+        assert np.corrcoef(*cells)[0, 1] > 0.99
 
 
 def test_layers_can_be_kept(built, tmp_path, run):
@@ -110,9 +119,9 @@ def test_the_least_useful_goes_first_and_the_size_needed_is_enough(built, tmp_pa
     needed = re.search(r"needs (\S+MB)", str(refusal.value))[1]
     assert mapprep.package(built.region, out, max_size=needed).size_bytes <= parse_size(needed)
 
-    size_bytes, losses = 10**9, []
+    size_bytes, losses, keep = 10**9, [], ["colour", "keypoints", "precision"]
     for _ in range(4):
-        packaged = mapprep.package(built.region, out, max_size=size_bytes - 1, keep=["colour", "keypoints"])
+        packaged = mapprep.package(built.region, out, max_size=size_bytes - 1, keep=keep)
         assert packaged.size_bytes == out.stat().st_size < size_bytes
         size_bytes = packaged.size_bytes
         losses.append([text.split()[0] for text in packaged.metadata.package.given_up])

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from mapprep.build.blocks import stored_tiles
+from mapprep.build.choice import ENVNET
 from mapprep.build.coverage import measure_coverage
 from mapprep.build.encoding import File, encode_documents
 from mapprep.build.shapes import shape_files
@@ -30,7 +31,6 @@ from mapprep.onboard.store.reader import StoredMap
 from mapprep.onboard.store.tiles import TileReader
 
 _ROUNDED_ZSTD_LEVEL = 9  # rounded pixels do repeat
-_ENVNET = "envnet"
 
 # An array, the level it belongs to (None for terrain), the ground to keep of it, and how to round it.
 Part = tuple[TiledArray, int | None, Corridor | None, Rounding | None]
@@ -72,12 +72,12 @@ class Contents:
 
     def metadata(self, selection: Selection) -> MapMetadata:
         region, layers, corridor = self._stored.metadata, selection.layers, selection.corridor
-        uses_envnet = layers.global_descriptors or (layers.keypoints and layers.keypoints.envnet_channels)
+        uses_envnet = layers.global_descriptors or selection.has_envnet
         has_polishing_layer = region.polish_on != "super_resolved" or layers.super_resolved
         changes: dict[str, object] = {
             "layers": layers,
             "levels": tuple(self._level_record(number, corridor) for number in selection.levels),
-            "networks": tuple(name for name in region.networks if name != _ENVNET or uses_envnet),
+            "networks": tuple(name for name in region.networks if name != ENVNET or uses_envnet),
             "polish_on": region.polish_on if has_polishing_layer else region.verify_on,
             "package": PackageRecord(
                 region_digest=self._files.manifest.digest,

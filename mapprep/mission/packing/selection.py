@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any
 
+from mapprep.build.choice import ENVNET
 from mapprep.mission.packing.corridor import Corridor
 from mapprep.mission.packing.rounding import Rounding
 from mapprep.onboard.frames.camera import Camera
@@ -20,6 +21,8 @@ OPTIONAL = {
     "global_descriptors": "the tiles' global descriptors",
 }
 
+PRECISION = "precision"  # the other thing that a package can be asked to keep
+
 _HEIGHT_ALLOWANCE = 2.0  # the aircraft may fly this many times lower or higher than planned
 _LEAST_WIDTH_PX = 128  # of a frame on the finest level, once levels are given up to fit
 _COARSEST_GSD_M = 0.7  # the same, where the frame's width is unknown: that many pixels on 90 m
@@ -33,17 +36,20 @@ class Selection:
     left_out: tuple[str, ...] = ()
     rounding: Rounding | None = None
     sacrifices: tuple[str, ...] = ()
+    has_envnet: bool = False
 
     @property
     def given_up(self) -> tuple[str, ...]:
-        return (*self.sacrifices, self.rounding.description) if self.rounding else self.sacrifices
+        if self.rounding is None or self.rounding.description in self.left_out:
+            return self.sacrifices
+        return *self.sacrifices, self.rounding.description
 
     def without(self, field: str) -> "Selection":
-        if not getattr(self.layers, field):
+        has_envnet = self.has_envnet and field != "keypoints"
+        if not getattr(self.layers, field) and has_envnet == self.has_envnet:
             return self
-        return replace(
-            self, layers=_without(self.layers, field), sacrifices=(*self.sacrifices, OPTIONAL[field])
-        )
+        layers, sacrifices = _without(self.layers, field), (*self.sacrifices, OPTIONAL[field])
+        return replace(self, layers=layers, sacrifices=sacrifices, has_envnet=has_envnet)
 
 
 def needed(
@@ -67,7 +73,10 @@ def needed(
             )
     if levels[0] > 0:
         layers = _without(layers, "super_resolved")
-    return Selection(layers, levels, corridor, tuple(left_out))
+    if rounding := None if PRECISION in keep else Rounding.SLIGHT:
+        left_out.append(rounding.description)
+    has_envnet = "keypoints" in keep and ENVNET in metadata.networks
+    return Selection(layers, levels, corridor, tuple(left_out), rounding, has_envnet=has_envnet)
 
 
 def ever_smaller(first: Selection, metadata: MapMetadata, camera: Camera | None) -> Iterator[Selection]:
