@@ -18,7 +18,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -111,6 +111,7 @@ def floor_cpu_s(source: Path, halos: bool) -> Counter[str]:
     from mapprep.build.steps import steps_of
     from mapprep.models.dense import DenseMatcher
     from mapprep.models.envnet import EnvNetLite
+    from mapprep.models.export import compiled_map_branch
     from mapprep.models.weights import load_network
     from mapprep.onboard.store.chunks import ZSTD_LEVEL, zstd
     from mapprep.onboard.store.descriptors import gradients, keypoints
@@ -119,7 +120,7 @@ def floor_cpu_s(source: Path, halos: bool) -> Counter[str]:
     from mapprep.onboard.store.tiles import TileReader
     from mapprep.sources import SourceOptions, open_sources
 
-    def run_network(activity: str, network: torch.nn.Module, pixels: np.ndarray) -> None:
+    def run_network(activity: str, network: Callable[[torch.Tensor], object], pixels: np.ndarray) -> None:
         picture = (torch.from_numpy(np.atleast_3d(pixels)).permute(2, 0, 1)[None] / 255).contiguous()
         with timed(activity), torch.inference_mode():
             network(picture)
@@ -138,8 +139,8 @@ def floor_cpu_s(source: Path, halos: bool) -> Counter[str]:
         )
         if layers.normalized or layers.super_resolved:
             sys.exit("The floor is for pipelines with the layers of `day`.")
-        dense = load_network(DenseMatcher).map_branch if "dense" in used else None
-        envnet = load_network(EnvNetLite) if "envnet" in used else None
+        dense = compiled_map_branch(load_network(DenseMatcher)) if "dense" in used else None
+        envnet = load_network(EnvNetLite) if layers.global_descriptors else None
         for level in stored.levels:
             layout = LevelLayout.of(stored.metadata.grid, level.number)
             for block in layout.mask.shards_among(stored.files.manifest.files):

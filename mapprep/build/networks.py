@@ -18,7 +18,7 @@ from mapprep.build.recipe import DeviceName
 from mapprep.models.dense import COARSE_CELL_PX, DenseMatcher
 from mapprep.models.device import resolve_device
 from mapprep.models.envnet import EnvNetLite
-from mapprep.models.export import export_dense, export_envnet
+from mapprep.models.export import compiled_map_branch, export_dense, export_envnet
 from mapprep.models.layers import Network
 from mapprep.models.normalizer import Normalizer
 from mapprep.models.super_resolution import SuperResolver
@@ -49,6 +49,9 @@ class Networks:
         self._engine = Engine(device)
         self._crop_px = crop_px_on(self._engine.device)
         self._loaded = {_KINDS[one.network]: _load(one).to(device) for one in weights}
+        if DenseMatcher in self._loaded:
+            dense = self._get(DenseMatcher)
+            self._map_branch = compiled_map_branch(dense) if device.type == "cpu" else dense.map_branch
 
     def halo_px(self, name: str) -> int:
         return self._loaded[_KINDS[name]].halo_px
@@ -83,7 +86,7 @@ class Networks:
         network = self._get(DenseMatcher)
         patch = patch.with_halo(network.halo_px)
         rgb = patch.filled_rgb() if layer == "image" else np.dstack([patch.filled_grey(layer)] * 3)
-        return self._engine.run(network.name, network.map_branch, rgb, patch.halo_px, self._crop_px)
+        return self._engine.run(network.name, self._map_branch, rgb, patch.halo_px, self._crop_px)
 
     def environment(self, patch: Patch, layer: Input) -> np.ndarray:
         """EnvNet-Lite's feature map, (channels, h / 4, w / 4) float32."""
