@@ -1,28 +1,33 @@
-"""Time per frame on four-years-later, beside the `xfeat` baseline on the same cores.
+"""Time per frame on the daylight sites, beside the `xfeat` baseline on the same cores.
 
-    python -m benchmarks.speed
+    python -m benchmarks.speed [--tracks]
 
-The baseline is baselines.py in MAPPREP_DATA, which lists what it needs installed.
+The times of both include reading the picture. The baseline is baselines.py in MAPPREP_DATA, which lists what
+it needs installed.
 """
 
+import argparse
 import json
 import math
+import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from benchmarks.real_sites import DATA, Outcome, Score, Shot, on_map, read_shots, run, site_map
-from mapprep.onboard.frames.frame import PositionPrior
+from mapprep.onboard.frames import FrameLoader, read_frames
+from mapprep.onboard.frames.frame import Hints, PositionPrior
 from mapprep.onboard.navigation.locator import Locator
 from mapprep.onboard.navigation.tracking import Tracker
 from mapprep.onboard.store.plane import ELLIPSOID
 
-SITE = "four-years-later"
+SITES = "town-flight", "four-years-later"
 TRACK_SHARE, TRACK_FRAMES = 0.9, 20  # of a view's width; at some 17 m/s
 FRAME_S = 0.1
 
@@ -59,25 +64,51 @@ def with_prior(shot: Shot, random: np.random.Generator, radius_m: float = 100.0)
     return replace(shot, hints=replace(shot.hints, prior=PositionPrior(lat_deg, lon_deg, radius_m)))
 
 
-def baseline() -> str:
-    command = [sys.executable, "-B", DATA / "baselines.py", "xfeat", DATA / "sites" / SITE]
+def baseline_ms(site: str) -> float:
+    command = [sys.executable, "-B", DATA / "baselines.py", "xfeat", DATA / "sites" / site]
     result = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
-    return f"xfeat: {result['found']} found, {result['wrong']} wrong, {result['median_ms']} ms"
+    print(f"  xfeat: {result['found']} found, {result['wrong']} wrong, {result['median_ms']} ms", flush=True)
+    return result["median_ms"]
+
+
+def from_files(locator: Locator, site: str, shots: list[Shot]) -> Score:
+    frames, outcomes = {one.path.name: one for one in read_frames(DATA / "sites" / site / "frames.csv")}, []
+    with closing(FrameLoader()) as loader:
+        for shot in shots:
+            started_s = time.perf_counter()
+            result = locator.locate(loader.load(frames[shot.name]), shot.hints)
+            outcomes.append(Outcome(shot, result, (time.perf_counter() - started_s) * 1000))
+    return Score(outcomes)
+
+
+def side_by_side(locator: Locator, site: str) -> None:
+    """The baseline runs before and after, to show how steady the machine is."""
+    shots, before_ms = read_shots(site), baseline_ms(site)
+    score = from_files(locator, site, shots)
+    xfeat_ms = (before_ms + baseline_ms(site)) / 2
+    print(f"  whole map: {score}")
+    for name, is_found in (("fix", True), ("refusal", False)):
+        median_ms = statistics.median(one.time_ms for one in score.outcomes if one.is_found == is_found)
+        print(f"  a {name}: {median_ms:.0f} ms, {median_ms / xfeat_ms:.2f} times xfeat's")
+    bare = from_files(locator, site, [replace(shot, hints=Hints()) for shot in on_map(shots)[::3]])
+    print(f"  with no hints: {bare}; the slowest {max(one.time_ms for one in bare.outcomes):.0f} ms")
 
 
 def main() -> None:
-    shots, random = read_shots(SITE), np.random.default_rng(0)
-    near = [with_prior(shot, random) for shot in on_map(shots)]
-    with site_map(SITE) as stored:
-        print(baseline())
-        print(f"whole map: {run(Locator(stored), shots)}")
-        print(f"within 100 m: {run(Locator(stored), near)}")
-        locator, tracks = (
-            Locator(stored),
-            (list(sliding_track(shot, TRACK_SHARE, TRACK_FRAMES)) for shot in near),
-        )
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tracks", action="store_true", help="in their place, time priors and tracking")
+    if not parser.parse_args().tracks:
+        for site in SITES:
+            with site_map(site) as stored:
+                print(site)
+                side_by_side(Locator(stored), site)
+        return
+    random = np.random.default_rng(0)
+    near = [with_prior(shot, random) for shot in on_map(read_shots(SITES[1]))]
+    with site_map(SITES[1]) as stored:
+        print(f"within 100 m: {run(locator := Locator(stored), near)}")
+        tracks = (list(sliding_track(shot, TRACK_SHARE, TRACK_FRAMES)) for shot in near)
         print(f"tracked: {Score([one for frames in tracks for one in track(locator, frames).outcomes])}")
-        print(baseline())  # again, to show how steady the machine is
 
 
 if __name__ == "__main__":

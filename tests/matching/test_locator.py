@@ -105,10 +105,13 @@ def test_white_hot_and_black_hot_give_the_same_place(ground, locator):
 
 
 @pytest.mark.parametrize("method", ["lfe", "fim-jff"])
-def test_keypoint_methods(region, method):
-    ground = Ground.read(region.with_name("map.tif"))
+def test_keypoint_methods_work_on_a_map_of_another_year_that_stores_no_keypoints(
+    ground, region, method, tmp_path
+):
     camera = camera_at(ground, 220, 200, heading_deg=120)
-    with mapprep.open_map(region) as stored:
+    package = mapprep.package(region, tmp_path / "a.zip", keep=["keypoints"] * (method == "fim-jff"))
+    with mapprep.open_map(package.path) as stored:
+        assert not stored.metadata.layers.keypoints
         fix = mapprep.Locator(stored, method).locate(photo(ground, camera), hints_of(camera))
     assert error_m(fix, camera) < 1.5
 

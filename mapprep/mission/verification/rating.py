@@ -91,7 +91,9 @@ class Rater:
         picture = Picture(self._scenery.filmed(rgb, random), keep_bars=True)
         middle_m = (corner + size / 2) * gsd_m
         to_plane = np.array([[size[0] * gsd_m, 0, middle_m[0]], [0, size[0] * gsd_m, middle_m[1]], [0, 0, 1]])
-        views = (polar.render(to_plane, gsd_m, window) for polar in self._describer.polarities(picture))
+        views = (
+            polar.render(to_plane, gsd_m, window) for polar in self._describer.polarities(picture.in_doubt())
+        )
         frames = [self._describer.coarse_frame(view) for view in views]
         ground = self._describer.coarse_map(level, window.scaled(1 / CELL_PX).padded(_SURROUND_CELLS))
 

@@ -60,7 +60,7 @@ def read_frames(
     picture that cannot be read is listed all the same; loading it says what is wrong.
     """
     defaults = defaults or FrameDefaults()
-    frames = []
+    frames: list[Frame] = []
     for path in map(_stands_for, as_paths(paths)):
         listed, logged_camera = _listed(path, defaults), _camera_beside(path)
         if len(frames) + len(listed) > MAX_FRAMES and not logged_camera:  # a flight log always opens whole

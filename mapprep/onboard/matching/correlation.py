@@ -57,7 +57,7 @@ def correlate_within(templates: np.ndarray, windows: np.ndarray) -> np.ndarray:
     product = spectrum_of(templates, size)
     np.conjugate(product, out=product)
     product *= spectrum_of(windows, size)
-    return values_of(product.sum(axis=-3), size, shifts) * math.prod(size) ** 0.5
+    return values_of(product.sum(axis=-3), size, shifts.tolist()) * math.prod(size) ** 0.5
 
 
 def correlate_patches(patches: np.ndarray, windows: np.ndarray) -> np.ndarray:

@@ -45,8 +45,9 @@ class Describer:
                 self._networks[name] = network
 
     def polarities(self, picture: Picture) -> list[Picture]:
-        """Warm ground may be dark or bright on the map, and learned descriptors tell the two apart."""
-        return [picture, picture.inverted()] if self._networks else [picture]
+        """Those in which it may fit. Only learned descriptors tell the two apart."""
+        given = picture.in_doubt(False)
+        return [given, given.inverted()] if picture.may_be_negative and self._networks else [given]
 
     def coarse_map(self, level: ReferenceLevel | SalvagedLevel, cells: Window) -> Features:
         stored = [level.read_dense(layer.name, cells) for layer in self._layers]
@@ -54,9 +55,7 @@ class Describer:
 
     def coarse_frame(self, view: View) -> Features:
         by_kind = {
-            kind: self._networks["dense_frame"](view.grey)[0]
-            if kind == "learned"
-            else describe_gradients(view.grey, view.valid)
+            kind: self._learned(view) if kind == "learned" else describe_gradients(view.grey, view.valid)
             for kind in set(self._kinds)
         }
         layers = [by_kind[kind] for kind in self._kinds]
@@ -67,6 +66,12 @@ class Describer:
 
     def fine_map(self, view: View) -> Features:
         return self._fine(view, "fine_map")
+
+    def _learned(self, view: View) -> np.ndarray:
+        """A frame's two polarities are described so much alike that one search serves their sum."""
+        network = self._networks["dense_frame"]
+        [values] = network(view.grey)
+        return values + network(1 - view.grey)[0] if view.may_be_negative else values
 
     def _fine(self, view: View, network_name: str) -> Features:
         kinds = sorted(set(self._kinds))

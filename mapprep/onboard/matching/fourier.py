@@ -17,7 +17,7 @@ def spectrum_of(values: np.ndarray, size: Sequence[int]) -> np.ndarray:
     """Padded with zeros to that size. Its axes lie in memory in the same order as those of the values."""
     *leading, height, width = values.shape
     rows = np.zeros_like(values, np.float32, shape=(*leading, height, size[1]))
-    spectrum = np.zeros_like(values, np.complex64, shape=(*leading, size[0], size[1] // 2 + 1))
+    spectrum: np.ndarray = np.zeros_like(values, np.complex64, shape=(*leading, size[0], size[1] // 2 + 1))
     rows[..., :width] = values
     np.fft.rfft(rows, norm="ortho", out=spectrum[..., :height, :])
     return np.fft.fft(spectrum, axis=-2, norm="ortho", out=spectrum)

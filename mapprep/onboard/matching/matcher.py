@@ -12,7 +12,7 @@ from .descriptors import Describer
 from .geometry import centre_of, ground_width_m, is_same_place
 from .hints import Circle, PlaneHints
 from .measure.measurer import Measurement, Measurer
-from .measure.twins import grain_deg, half_turn_share, twin_log_odds
+from .measure.twins import grain_deg, half_turn_share
 from .policy import POLICY, Policy
 from .propose.candidates import Candidate, Search
 from .propose.guesses import Guess
@@ -23,7 +23,6 @@ from .propose.passes import (
     MOST_CELLS,
     SYMMETRY,
     Pass,
-    Polarities,
     passes_for,
 )
 from .propose.search import CoarseSearch
@@ -56,14 +55,11 @@ class _Progress:
     unaligned: list[Candidate] = field(default_factory=list)
 
     def has_checked(self, candidate: Candidate) -> bool:
-        checked = [(one.picture, one.frame_to_plane) for one in self.unaligned]
-        for found in self.measurements:
-            checked += [(found.picture, one.frame_to_plane) for one in (found.candidate, found.alignment)]
-        return any(
-            picture.is_inverted == candidate.picture.is_inverted
-            and is_same_place(candidate.frame_to_plane, place)
-            for picture, place in checked
-        )
+        checked = [
+            *self.unaligned,
+            *(one for it in self.measurements for one in (it.candidate, it.alignment)),
+        ]
+        return any(is_same_place(candidate.frame_to_plane, one.frame_to_plane) for one in checked)
 
 
 class Matcher:
@@ -98,7 +94,8 @@ class Matcher:
                 search, cost_cells = self._shortlist, self._shortlist.cost_cells(guesses, hints.prior)
             if progress.searched and cost_cells > MOST_CELLS:
                 continue
-            self._explore(progress, picture, search, row, guesses, hints.prior)
+            # Against a hint only a clear frame passes, which it does in either polarity.
+            self._explore(progress, picture.in_doubt(not row.doubts_hints), search, row, guesses, hints.prior)
             if self._is_decided(progress) or (row.is_final and self._passes(progress)):
                 break
         if progress.damage and not self._passes(progress):
@@ -130,8 +127,7 @@ class Matcher:
 
     def _challenged(self, inquiry: Inquiry, best: Measurement, hints: PlaneHints) -> Inquiry:
         """Built ground is often symmetric, so a turned or flipped frame can half fit a wrong place."""
-        policy, shown = self.policy, (best.evidence.parts, best.picture, best.alignment)
-        place, odds = best.alignment.frame_to_plane, twin_log_odds(*shown)
+        policy, place, odds = self.policy, best.alignment.frame_to_plane, best.twin_log_odds
         as_found, strength = hints.as_found(place), policy.strength(best.evidence)
         near, around = (Circle(tuple(centre_of(place)), n * ground_width_m(place)) for n in _CHALLENGE_WIDTHS)
         turned = _Progress(hints, best.positions_tried, measurements=list(inquiry.measurements))
@@ -146,7 +142,7 @@ class Matcher:
 
         if odds > policy.holds_log_odds or strength < policy.beyond_symmetry:
             row = SYMMETRY if policy.is_decisive(best) else FAINT_SYMMETRY
-            explore(mirrored, row, as_found.mirrored(grain_deg(*shown)), near)
+            explore(mirrored, row, as_found.mirrored(grain_deg(best.evidence.parts, best.alignment)), near)
         if not policy.is_decisive(best):  # otherwise only the ground's own symmetry could fit so well
             explore(turned, CHALLENGE, as_found, inquiry.prior)
             explore(mirrored, CHALLENGE, as_found, inquiry.prior)
@@ -173,32 +169,21 @@ class Matcher:
         guesses: Sequence[Guess],
         area: Circle | None,
     ) -> None:
-        both = self._describer.polarities(picture)
-        batches = {
-            Polarities.TOGETHER: [both],
-            Polarities.IN_TURN: [[one] for one in both],
-            Polarities.AS_GIVEN: [[picture]],
-        }
         is_large = self.dense.cost_cells(guesses[:1], area) > LARGE_CELLS
-        for pictures in batches[row.polarities]:
-            result = search.search(pictures, guesses, area)
-            positions = result.positions_tried * len(both) / len(pictures)
-            progress.searched |= positions > 0
-            progress.damage = result.damage or progress.damage
-            tried = progress.positions_tried + positions * row.weight
-            if row.is_final:
-                progress.positions_tried = tried
-            best_score = max((each.score for each in result.candidates), default=0)
-            least_score = max(progress.least_score, _WORTH_CHECKING_SHARE * best_score)
-            if search is self.dense and not is_large:
-                stands_out = _STANDS_OUT_SHARE * self.policy.chance_peak(min(result.positions_tried, tried))
-                least_score = max(least_score, min(stands_out, best_score) if row.checks_best else stands_out)
-            worth_checking = [each for each in result.candidates if each.score >= least_score]
-            self._check(
-                progress, worth_checking, _CHECKS_ON_LARGE_MAP if is_large else row.checks, max(tried, 1)
-            )
-            if self._is_decided(progress):
-                return
+        result = search.search(picture, guesses, area)
+        positions = result.positions_tried * len(self._describer.polarities(picture.in_doubt()))
+        progress.searched |= positions > 0
+        progress.damage = result.damage or progress.damage
+        tried = progress.positions_tried + positions * row.weight
+        if row.is_final:
+            progress.positions_tried = tried
+        best_score = max((each.score for each in result.candidates), default=0)
+        least_score = max(progress.least_score, _WORTH_CHECKING_SHARE * best_score)
+        if search is self.dense and not is_large:
+            stands_out = _STANDS_OUT_SHARE * self.policy.chance_peak(min(result.positions_tried, tried))
+            least_score = max(least_score, min(stands_out, best_score) if row.checks_best else stands_out)
+        worth_checking = [each for each in result.candidates if each.score >= least_score]
+        self._check(progress, worth_checking, _CHECKS_ON_LARGE_MAP if is_large else row.checks, max(tried, 1))
 
     def _check(self, progress: _Progress, candidates: Sequence[Candidate], most: int, tried: float) -> None:
         for candidate in candidates:
@@ -210,9 +195,7 @@ class Matcher:
                 continue
             most -= 1
             try:
-                found = self.measure(candidate, progress.hints, tried)
-                if found and self.policy.is_open(found):
-                    found = self.measurer.at_every_scale(found)
+                found = self._examined(candidate, progress.hints, tried)
             except DamagedMapError as error:
                 found, progress.damage = None, error
             if found:
@@ -220,13 +203,24 @@ class Matcher:
             else:
                 progress.unaligned.append(candidate)
 
+    def _examined(self, candidate: Candidate, hints: PlaneHints, tried: float) -> Measurement | None:
+        """Near the bar, at every scale; and just below it, in the other polarity too."""
+        found = self.measure(candidate, hints, tried)
+        if not (found and self.policy.is_open(found)):
+            return found
+        found = self.measurer.at_every_scale(found)
+        is_short = self.policy.is_open(found) and self.policy.margin(found) < 0
+        if is_short and len(self._describer.polarities(candidate.picture)) > 1:
+            other = self._examined(replace(candidate, picture=found.picture.inverted()), hints, tried)
+            return max(found, other or found, key=self.policy.margin)
+        return found
+
     def _is_decided(self, progress: _Progress) -> bool:
         return any(map(self.policy.is_decisive, progress.measurements))
 
     def _passes(self, progress: _Progress) -> bool:
         """A place that only one part of the frame fits may be a misaligned one, so the search goes on."""
         return any(
-            self.policy.margin(one) >= 0
-            and twin_log_odds(one.evidence.parts, one.picture, one.alignment) <= self.policy.twin_limit(one)
+            self.policy.margin(one) >= 0 and one.twin_log_odds <= self.policy.twin_limit(one)
             for one in progress.measurements
         )

@@ -1,5 +1,6 @@
 """Sharing the matcher's work between cores. OpenCV's thread count is the one setting for all of it."""
 
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -11,6 +12,8 @@ from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
 Other = TypeVar("Other")
+
+_state = threading.local()
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
@@ -25,20 +28,39 @@ def _blas() -> ThreadpoolController:
 
 
 def together(first: Callable[[], Result], second: Callable[[], Other]) -> tuple[Result, Other]:
-    """Never more than two threads: the allocator keeps, for each, the most memory that it has used."""
-    if cv2.getNumThreads() < 2:
-        return first(), second()
+    one, other = side_by_side([first, second])
+    return one, other
+
+
+def side_by_side(tasks: Sequence[Callable[[], Any]]) -> list[Any]:
+    """The results, in order. Each of two threads takes the next task when it is free.
+
+    Never more than two: the allocator keeps, for each, the most memory that it has used.
+    """
+    if len(tasks) < 2 or is_alone():
+        return [task() for task in tasks]
+    waiting, results = enumerate(tasks), [None] * len(tasks)
+
+    def work() -> None:
+        _state.is_sharing = True
+        try:
+            for number, task in waiting:
+                results[number] = task()
+        finally:
+            _state.is_sharing = False
+
     with ThreadPoolExecutor(1) as pool:
-        other = pool.submit(second)
-        return first(), other.result()
+        other = pool.submit(work)
+        work()
+        other.result()
+    return results
 
 
-def in_halves(work: Callable[..., Result], tasks: Sequence[tuple[Any, ...]]) -> list[Result]:
-    """`work(*task)` for each task, in order."""
-    if len(tasks) == 1:
-        return [work(*tasks[0])]
-    middle = (len(tasks) + 1) // 2
-    first, second = together(
-        lambda: [work(*task) for task in tasks[:middle]], lambda: [work(*task) for task in tasks[middle:]]
-    )
-    return first + second
+def shares(items: Any) -> list[Any]:
+    """A list or an array, in one part for each thread that is free."""
+    return [items] if len(items) < 2 or is_alone() else [items[: len(items) // 2], items[len(items) // 2 :]]
+
+
+def is_alone() -> bool:
+    """Whether this thread has only one core to itself."""
+    return cv2.getNumThreads() < 2 or getattr(_state, "is_sharing", False)

@@ -27,6 +27,7 @@ PlaneMapping = Callable[[np.ndarray], np.ndarray]
 class View:
     grey: np.ndarray  # (h, w) float32 in 0..1
     valid: np.ndarray  # (h, w) bool
+    may_be_negative: bool = False
 
 
 def filled(grey: np.ndarray, valid: np.ndarray, side_px: int) -> np.ndarray:
@@ -49,7 +50,7 @@ class Picture:
         if (excess_px := (len(grey) - _TALLEST_ASPECT * grey.shape[1]) // 2) > 0:
             grey = grey[excess_px:-excess_px]
         self.aspect = grey.shape[0] / grey.shape[1]
-        self.is_inverted = False
+        self.is_inverted = self.may_be_negative = False
         self._reductions: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         working = self._resized(grey.astype(np.float32, copy=False), _WORKING_WIDTH_PX)
         is_sliver = min(working.shape) < _LEAST_SIDE_PX
@@ -70,6 +71,12 @@ class Picture:
         """With dark and bright exchanged."""
         other = copy.copy(self)
         other.is_inverted = not self.is_inverted
+        return other
+
+    def in_doubt(self, may_be_negative: bool = True) -> "Picture":
+        """Of its polarity: warm ground may be dark or bright on the map."""
+        other = copy.copy(self)
+        other.may_be_negative = may_be_negative
         return other
 
     def mirrored(self) -> "Picture":
@@ -115,7 +122,8 @@ class Picture:
             x, y = lookup.T.reshape(2, *window.shape).astype(np.float32)
             grey = cv2.remap(source, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
             inside = cv2.remap(is_ground, x, y, cv2.INTER_LINEAR)
-        return View(np.clip(0.5 - grey if self.is_inverted else 0.5 + grey, 0, 1), inside > 0.99)
+        grey = np.clip(0.5 - grey if self.is_inverted else 0.5 + grey, 0, 1)
+        return View(grey, inside > 0.99, self.may_be_negative)
 
     def _reduced(self, least_width_px: float) -> tuple[np.ndarray, np.ndarray]:
         """Pixels and mask, somewhat larger than the view: sharp through the warp, without aliasing."""

@@ -36,12 +36,17 @@ Flattening = Callable[[np.ndarray], PlaneMapping | None]  # for a frame that lie
 
 @dataclass(frozen=True)
 class Alignment:
+    picture: Picture  # in the polarity that fitted
     frame_to_plane: np.ndarray
     flatten: PlaneMapping | None  # applied to ground points before they are compared with that homography's
     inliers: int  # patches that chose its shift unaided
     patches: PatchScores  # of the last pass
     correction: np.ndarray  # that the last pass made, in its cells
     cells_to_plane: np.ndarray
+
+    @property
+    def support(self) -> float:
+        return float(self.patches.at(self.correction).sum())
 
     def sightings(self) -> Sightings:
         centres, cell_m = self.patches.centres, self.cells_to_plane[0, 0]
@@ -68,23 +73,31 @@ class Aligner:
         self._described: tuple[Window, Features] | None = None
 
     def align(self, picture: Picture, frame_to_plane: np.ndarray, flattening: Flattening) -> Alignment | None:
-        for _ in range(_MOST_PASSES):
-            flatten = flattening(frame_to_plane)
-            window, patches = self._scored(picture, frame_to_plane, flatten)
-            if patches is None:
-                return None
-            correction, to_plane = _correction(patches, self._zoom), self._cells_to_plane(window)
-            frame_to_plane = _on_plane(correction, to_plane) @ frame_to_plane
-            inliers = np.count_nonzero(patches.free_matches.errors(correction) < INLIER_CELLS * self._zoom)
-            alignment = Alignment(frame_to_plane, flatten, int(inliers), patches, correction, to_plane)
-            if self._is_settled(alignment):
-                break
+        """Fine features depend on the polarity, so a picture in doubt of it is first tried in each."""
+        given, *negative = self._describer.polarities(picture)
+        alignment = self._step(given, frame_to_plane, flattening)
+        if alignment and negative and alignment.inliers < _LEAST_HOMOGRAPHY_INLIERS:
+            other = self._step(negative[0], frame_to_plane, flattening)
+            alignment = other if other and other.support > alignment.support else alignment
+        for _ in range(_MOST_PASSES - 1):
+            if alignment and not self._is_settled(alignment):
+                alignment = self._step(alignment.picture, alignment.frame_to_plane, flattening)
         return alignment
 
-    def features(self, picture: Picture, alignment: Alignment) -> tuple[Features, Features]:
+    def _step(self, picture: Picture, frame_to_plane: np.ndarray, flattening: Flattening) -> Alignment | None:
+        flatten = flattening(frame_to_plane)
+        window, patches = self._scored(picture, frame_to_plane, flatten)
+        if patches is None:
+            return None
+        correction, to_plane = _correction(patches, self._zoom), self._cells_to_plane(window)
+        corrected = _on_plane(correction, to_plane) @ frame_to_plane
+        inliers = np.count_nonzero(patches.free_matches.errors(correction) < INLIER_CELLS * self._zoom)
+        return Alignment(picture, corrected, flatten, int(inliers), patches, correction, to_plane)
+
+    def features(self, alignment: Alignment) -> tuple[Features, Features]:
         """The aligned frame's fine features, and the map's under and around it."""
-        window = picture.window(alignment.frame_to_plane, self.gsd_m)
-        view = picture.render(alignment.frame_to_plane, self.gsd_m, window, alignment.flatten)
+        window = alignment.picture.window(alignment.frame_to_plane, self.gsd_m)
+        view = alignment.picture.render(alignment.frame_to_plane, self.gsd_m, window, alignment.flatten)
         return self._describer.fine_frame(view), self._ground(window.padded(_SURROUND_PX), margin_px=0)
 
     def _scored(

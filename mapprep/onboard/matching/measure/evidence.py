@@ -10,7 +10,7 @@ from ...store.reference import ReferenceLevel
 from ..correlation import correlate_within, discount_regularity
 from ..descriptors import Describer, Features
 from ..threads import together
-from ..view import COARSE_REACH_WIDTHS, Picture
+from ..view import COARSE_REACH_WIDTHS
 from .alignment import Alignment
 
 _SURROUND_CELLS = 32
@@ -46,11 +46,9 @@ class Evidence:
     broad_peak: float | None = None
 
 
-def evidence_of(
-    picture: Picture, alignment: Alignment, level: ReferenceLevel, describer: Describer
-) -> Evidence | None:
+def evidence_of(alignment: Alignment, level: ReferenceLevel, describer: Describer) -> Evidence | None:
     """None where too little of the map lies around the frame to compare with."""
-    gsd_m, middle = level.grid.gsd_m, _SURROUND_CELLS
+    picture, gsd_m, middle = alignment.picture, level.grid.gsd_m, _SURROUND_CELLS
     window = picture.window(alignment.frame_to_plane, gsd_m, COARSE_REACH_WIDTHS)
     view = picture.render(alignment.frame_to_plane, gsd_m, window, alignment.flatten)
     ground, frame = together(

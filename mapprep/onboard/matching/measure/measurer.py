@@ -1,7 +1,7 @@
 """Measuring one candidate: its alignment, its evidence, and the camera's pose there."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from ..view import Picture
 from .alignment import Aligner, Alignment, Flattening
 from .evidence import Evidence, evidence_of, peak_of
 from .survey import Survey, survey
+from .twins import twin_log_odds
 
 _LIKELY_INLIERS = 12
 
@@ -34,7 +35,11 @@ class Measurement:
 
     @property
     def picture(self) -> Picture:
-        return self.candidate.picture
+        return self.alignment.picture
+
+    @cached_property
+    def twin_log_odds(self) -> float:
+        return twin_log_odds(self.evidence.parts, self.alignment)
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ class Measurer:
         is_likely = alignment.inliers >= _LIKELY_INLIERS and not self._polishes(level)
         # Where many patches agree a pose will be wanted, and it costs no time beside the network.
         evidence, placement = together(
-            lambda: evidence_of(picture, alignment, self._levels[level], self._describer),
+            lambda: evidence_of(alignment, self._levels[level], self._describer),
             lambda: self._placement(alignment, hints) if is_likely else None,
         )
         if evidence is None:
@@ -73,10 +78,10 @@ class Measurer:
 
     def at_every_scale(self, found: Measurement) -> Measurement:
         """With the evidence of finer and broader detail too."""
-        picture, alignment, level = found.picture, found.alignment, found.level
-        fine = peak_of(*self._aligners[level].features(picture, alignment))
+        alignment, level = found.alignment, found.level
+        fine = peak_of(*self._aligners[level].features(alignment))
         coarser = self._levels[level + 1 : level + 2]
-        broad = evidence_of(picture, alignment, coarser[0], self._describer) if coarser else None
+        broad = evidence_of(alignment, coarser[0], self._describer) if coarser else None
         evidence = replace(found.evidence, fine_peak=fine, broad_peak=broad.peak if broad else None)
         return replace(found, evidence=evidence)
 

@@ -4,7 +4,7 @@ Coordinates here are in fine cells, from the corner of the frame's view.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
@@ -14,7 +14,7 @@ from ..correlation import correlate_patches
 from ..descriptors import Features
 from ..fitting import Matches
 from ..geometry import similarity, transform, translation
-from ..threads import in_halves
+from ..threads import shares, side_by_side
 
 _LEAST_VALID_SHARE = 0.6
 _BREADTH_TO_VARIANCE = 0.25  # a peak is placed far better than it is broad
@@ -139,8 +139,8 @@ def score_patches(frame: Features, ground: Features, side: int) -> PatchScores |
     )
     energy = cv2.blur(ground.energy, (side, side), anchor=(0, 0))
     energy = cut(energy, side + 2 * radius)[rows, cols, : 2 * radius + 1, : 2 * radius + 1]
-    halves = list(zip(np.array_split(templates, 2), np.array_split(windows, 2), strict=True))
-    surfaces = np.concatenate(in_halves(correlate_patches, halves)) / np.sqrt(np.maximum(energy, 0) + 1e-3)
+    parts = [partial(correlate_patches, *one) for one in zip(shares(templates), shares(windows), strict=True)]
+    surfaces = np.concatenate(side_by_side(parts)) / np.sqrt(np.maximum(energy, 0) + 1e-3)
     surfaces -= surfaces.mean(axis=(1, 2), keepdims=True)
     surfaces /= surfaces.std(axis=(1, 2), keepdims=True) + 1e-6
 

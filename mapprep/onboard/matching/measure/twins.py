@@ -10,7 +10,7 @@ from ...store.reference import ReferenceLevel
 from ..correlation import correlate_within, discount_regularity
 from ..descriptors import detrended_gradients
 from ..geometry import transform
-from ..view import Picture, View
+from ..view import View
 from .alignment import Alignment
 from .evidence import Parts
 
@@ -39,13 +39,16 @@ def _outlines() -> np.ndarray:
 _OUTLINES = _outlines()
 
 
-def twin_log_odds(parts: Parts, picture: Picture, alignment: Alignment) -> float:
+def twin_log_odds(parts: Parts, alignment: Alignment) -> float:
     """How much better "one object matches, and nothing else" explains the evidence than "this is the place".
 
     At the true place the ground may have changed, so part of the frame may match far less than the rest.
     Tiles count by their detail: water or a bare field says nothing either way.
     """
-    in_frame = transform(np.linalg.inv(alignment.frame_to_plane), parts.centres_m) / (1, picture.aspect)
+    in_frame = transform(np.linalg.inv(alignment.frame_to_plane), parts.centres_m) / (
+        1,
+        alignment.picture.aspect,
+    )
     tiles = np.clip((in_frame + 0.5) * _TILES, 0, _TILES - 1).astype(int) @ [1, _TILES]
     products, variances = (
         np.bincount(tiles, one.ravel(), _TILES**2) for one in (parts.products, parts.variances)
@@ -81,9 +84,9 @@ def half_turn_share(parts: Parts, level: ReferenceLevel) -> float:
     return float(turned.max() / max(np.vdot(template, under), 1e-9))
 
 
-def grain_deg(parts: Parts, picture: Picture, alignment: Alignment) -> float:
+def grain_deg(parts: Parts, alignment: Alignment) -> float:
     """The direction, to a quarter turn, of the edges in what matches: a built thing's axis of symmetry."""
-    view = picture.render(alignment.frame_to_plane, parts.gsd_m, parts.window, alignment.flatten)
+    view = alignment.picture.render(alignment.frame_to_plane, parts.gsd_m, parts.window, alignment.flatten)
     smooth = cv2.GaussianBlur(view.grey, (0, 0), 1.2)
     slopes = cv2.Scharr(smooth, cv2.CV_32F, 1, 0) + 1j * cv2.Scharr(smooth, cv2.CV_32F, 0, 1)
     weights = cv2.resize(np.maximum(cv2.blur(parts.products, (3, 3)), 0), view.grey.shape[::-1])

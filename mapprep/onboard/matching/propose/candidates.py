@@ -17,7 +17,7 @@ from .guesses import Guess
 class Candidate:
     """A place to measure, from a correlation, from keypoints or from a track."""
 
-    picture: Picture  # in the polarity that fitted
+    picture: Picture
     frame_to_plane: np.ndarray
     score: float  # comparable within one search only
     keypoints: Matches | None = None  # frame to plane, where keypoints proposed the place
@@ -27,11 +27,9 @@ class Candidate:
 @dataclass(frozen=True)
 class SearchResult:
     candidates: list[Candidate]  # best first
-    positions_tried: float  # counted on the level where candidates are checked
+    positions_tried: float  # for one polarity, on the level where candidates are checked
     damage: DamagedMapError | None = None  # which hid some of the area
 
 
 class Search(Protocol):
-    def search(
-        self, pictures: Sequence[Picture], guesses: Sequence[Guess], prior: Circle | None
-    ) -> SearchResult: ...
+    def search(self, picture: Picture, guesses: Sequence[Guess], prior: Circle | None) -> SearchResult: ...

@@ -31,6 +31,7 @@ class Spread:
     least_width_px: int  # of the frame on the level searched; a coarser level forgives a larger step
     turns_deg: tuple[float, ...]
     scales: tuple[float, ...]
+    parts_polarities: bool = False  # else a picture in doubt is searched for once, as the sum of the two
 
     @property
     def steps(self) -> int:
@@ -38,8 +39,8 @@ class Spread:
 
 
 CLOSE = Spread(170, (-4.0, 0.0, 4.0), (0.948, 1.0, 1.055))
-# Shrubs and other small things stop matching within two degrees, or three per cent, of the truth.
-CLOSEST = Spread(170, (-4.8, -2.4, 0.0, 2.4, 4.8), (0.938, 0.969, 1.0, 1.033, 1.066))
+# Shrubs and other small things match in one polarity only, and within two degrees or three per cent.
+CLOSEST = Spread(170, (-4.8, -2.4, 0.0, 2.4, 4.8), (0.938, 0.969, 1.0, 1.033, 1.066), parts_polarities=True)
 SQUARE = replace(CLOSE, scales=(1.0,))
 PREVIEW = replace(CLOSE, least_width_px=80)
 WIDE = Spread(80, (-_TURN_SPACING_DEG / 3, 0.0, _TURN_SPACING_DEG / 3), (0.894, 1.0, 1.119))

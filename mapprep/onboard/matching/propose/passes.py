@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 
 from ..hints import PlaneHints
 from .guesses import (
@@ -34,17 +33,10 @@ _WRONG_HINT_ODDS = 100.0
 Batches = list[list[Guess]]  # each is searched as one, and the first that finds a place ends the search
 
 
-class Polarities(Enum):
-    TOGETHER = auto()
-    IN_TURN = auto()  # a daylight frame is mostly settled by the first
-    AS_GIVEN = auto()  # for where only a clear frame passes, which it does in either
-
-
 @dataclass(frozen=True)
 class Pass:
     guesses: Callable[[PlaneHints, Sequence[float], Spread], Batches]  # given the levels' pixel sizes
     spread: Spread  # which also sets the level
-    polarities: Polarities
     weight: float  # how many times each position that it tries counts towards the bar
     checks: int  # how many of its places are measured, at most
     checks_best: bool = False  # even if that does not stand out from chance
@@ -66,7 +58,11 @@ def _hinted_if_coarser(hints: PlaneHints, gsds_m: Sequence[float], spread: Sprea
 
 
 def _likeliest(hints: PlaneHints, gsds_m: Sequence[float], spread: Spread) -> Batches:
-    return [guesses_at(hints, hints.headings_deg[:1], usable(hinted_widths_m(hints)[:1], gsds_m), spread)]
+    return [guesses[:1] for guesses in _hinted(hints, gsds_m, spread)]
+
+
+def _less_likely(hints: PlaneHints, gsds_m: Sequence[float], spread: Spread) -> Batches:
+    return [guesses[1:] for guesses in _hinted(hints, gsds_m, spread)]
 
 
 def _any_heading(hints: PlaneHints, gsds_m: Sequence[float], spread: Spread) -> Batches:
@@ -98,33 +94,32 @@ def _anything(hints: PlaneHints, gsds_m: Sequence[float], spread: Spread) -> Bat
     ]
 
 
-_TOGETHER, _IN_TURN, _AS_GIVEN = Polarities
-
 # By whether the hints give the frame's scale, and its heading.
 _PASSES: dict[tuple[bool, bool], tuple[Pass, ...]] = {
     (True, True): (
-        Pass(_hinted_if_coarser, PREVIEW, _IN_TURN, 1, 3, is_final=False, shortlist_cells=LARGE_CELLS),
-        Pass(_hinted, CLOSE, _TOGETHER, 1, 3, checks_best=True),
-        Pass(_likeliest, CLOSEST, _TOGETHER, 0, 5),  # no new positions: alignment reaches between steps
-        Pass(_any_heading, HEIGHT_KNOWN, _AS_GIVEN, _WRONG_HINT_ODDS, 3),
-        Pass(_other_heights_and_tilts, WIDE, _AS_GIVEN, _WRONG_HINT_ODDS, 3),
-        Pass(_any_heading_at_other_heights, ROUGH, _AS_GIVEN, _WRONG_HINT_ODDS, 3),
+        Pass(_hinted_if_coarser, PREVIEW, 1, 3, is_final=False, shortlist_cells=LARGE_CELLS),
+        # Its smaller steps are no new positions, since alignment reaches between the usual ones.
+        Pass(_likeliest, CLOSEST, CLOSE.steps / CLOSEST.steps, 5, checks_best=True),
+        Pass(_less_likely, CLOSE, 1, 3),
+        Pass(_any_heading, HEIGHT_KNOWN, _WRONG_HINT_ODDS, 3),
+        Pass(_other_heights_and_tilts, WIDE, _WRONG_HINT_ODDS, 3),
+        Pass(_any_heading_at_other_heights, ROUGH, _WRONG_HINT_ODDS, 3),
     ),
     (True, False): (
-        Pass(_any_heading, HEIGHT_KNOWN, _TOGETHER, 1, 3, checks_best=True),
-        Pass(_any_heading_at_other_heights, ROUGH, _AS_GIVEN, _WRONG_HINT_ODDS, 3),
+        Pass(_any_heading, HEIGHT_KNOWN, 1, 3, checks_best=True),
+        Pass(_any_heading_at_other_heights, ROUGH, _WRONG_HINT_ODDS, 3),
     ),
     (False, True): (
-        Pass(_any_scale, WIDE, _TOGETHER, 1, 3, checks_best=True),
-        Pass(_anything, WIDE, _AS_GIVEN, _WRONG_HINT_ODDS, 3),
+        Pass(_any_scale, WIDE, 1, 3, checks_best=True),
+        Pass(_anything, WIDE, _WRONG_HINT_ODDS, 3),
     ),
-    (False, False): (Pass(_anything, WIDE, _TOGETHER, 1, 3, checks_best=True),),
+    (False, False): (Pass(_anything, WIDE, 1, 3, checks_best=True),),
 }
 
 # At the scale of a place already found, to which what they find can only object: every turn of the frame and
 # of its mirror image; and that image close by, across the axes of what matched.
-CHALLENGE = Pass(_any_heading, SCALE_KNOWN, _AS_GIVEN, _WRONG_HINT_ODDS, 3)
-SYMMETRY = Pass(_hinted, SCALE_KNOWN, _AS_GIVEN, 1, 3)
+CHALLENGE = Pass(_any_heading, SCALE_KNOWN, _WRONG_HINT_ODDS, 3)
+SYMMETRY = Pass(_hinted, SCALE_KNOWN, 1, 3)
 FAINT_SYMMETRY = replace(SYMMETRY, spread=SQUARE)
 
 

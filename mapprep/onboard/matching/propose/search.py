@@ -3,7 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice, product
 
 import cv2
@@ -14,7 +15,7 @@ from ...store.grid import Window
 from ..descriptors import Describer
 from ..geometry import similarity, translation
 from ..hints import Circle
-from ..threads import in_halves, together
+from ..threads import shares, side_by_side
 from ..view import Picture
 from .candidates import Candidate, SearchResult
 from .guesses import Guess, level_for
@@ -44,42 +45,43 @@ class CoarseSearch:
         levels = [level_for(guess.width_m, self._gsds_m, guess.spread) for guess in guesses]
         return sum(area_m2 / (CELL_PX * self._gsds_m[level]) ** 2 for level in levels)
 
-    def search(
-        self, pictures: Sequence[Picture], guesses: Sequence[Guess], prior: Circle | None
-    ) -> SearchResult:
-        groups: dict[tuple[int, int], list[tuple[Picture, Guess]]] = defaultdict(list)
-        for picture, guess in product(pictures, guesses):
+    def search(self, picture: Picture, guesses: Sequence[Guess], prior: Circle | None) -> SearchResult:
+        groups: dict[tuple[int, int], list[Guess]] = defaultdict(list)
+        for guess in guesses:
             level = level_for(guess.width_m, self._gsds_m, guess.spread)
             side = template_side(picture, guess.width_m / self._gsds_m[level])
-            groups[level, side].append((picture, guess))
+            groups[level, side].append(guess)
         candidates: list[Candidate] = []
         positions_tried, damage = 0.0, None
-        for (level, side), views in groups.items():
+        for (level, side), alike in groups.items():
             cell_m = CELL_PX * self._gsds_m[level]
-            reach_m = max(guess.centre_offset_m for _, guess in views) + side * cell_m / 4
+            reach_m = max(guess.centre_offset_m for guess in alike) + side * cell_m / 4
             area = prior and Circle(prior.centre_m, prior.radius_m + reach_m)
-            group, readings = self._prepared(level, side, views, area)
+            group, readings = self._prepared(picture, alike, level, side, area)
             for centres, reading in readings:
                 damage = reading.damage or damage
                 if sheet := reading.sheet:
                     allowed = sheet.has_imagery & inside(area, centres, cell_m)
-                    tasks = [(sheet, allowed, one, centres, cell_m, len(group) == 1) for one in group]
-                    candidates += chain.from_iterable(in_halves(_peaks, tasks))
-                    positions_tried += np.count_nonzero(allowed) * sum(
-                        one.positions_per_cell for one in group
-                    )
+                    peaks = partial(_peaks, sheet, allowed, centres, cell_m)
+                    candidates += chain.from_iterable(side_by_side([partial(peaks, one) for one in group]))
+                    per_cell = np.mean([one.positions_per_cell for one in group]) * len(alike)
+                    positions_tried += np.count_nonzero(allowed) * float(per_cell)
+        candidates = [
+            replace(one, picture=one.picture.in_doubt(picture.may_be_negative)) for one in candidates
+        ]
         candidates.sort(key=lambda candidate: -candidate.score)
         return SearchResult(candidates, positions_tried, damage)
 
     def _prepared(
-        self, level: int, side: int, views: Sequence[tuple[Picture, Guess]], area: Circle | None
+        self, picture: Picture, guesses: Sequence[Guess], level: int, side: int, area: Circle | None
     ) -> tuple[list[_Templates], Iterator[tuple[Window, Reading]]]:
-        """The views' templates, made while the first sheet is read; and the sheets, read in turn."""
+        """The guesses' templates, made while the first sheet is read; and the sheets, read in turn."""
         windows = list(self._sheets.windows(level, side, area))
         readings = (self._sheets.reading(level, side, centres, len(windows)) for centres in windows)
-        first, group = together(
-            lambda: list(islice(readings, 1)), lambda: [self._templates(*view, level) for view in views]
-        )
+        is_parted = guesses[0].spread.parts_polarities
+        pictures = self._describer.polarities(picture) if is_parted else [picture]
+        makers = (partial(self._templates, one, guess, level) for one in pictures for guess in guesses)
+        first, *group = side_by_side([lambda: list(islice(readings, 1)), *makers])
         return group, zip(windows, chain(first, readings), strict=True)
 
     def _templates(self, picture: Picture, guess: Guess, level: int) -> _Templates:
@@ -94,11 +96,13 @@ class CoarseSearch:
 
 
 def _peaks(
-    sheet: Sheet, allowed: np.ndarray, templates: _Templates, centres: Window, cell_m: float, is_alone: bool
+    sheet: Sheet, allowed: np.ndarray, centres: Window, cell_m: float, templates: _Templates
 ) -> list[Candidate]:
-    values = templates.cells.templates(templates.changes, sheet.spectrum.side)
-    parts = np.array_split(values, min(1 + is_alone, len(templates.changes)), axis=2)
-    correlations, peaks = np.concatenate(in_halves(sheet.spectrum.correlate, [(part,) for part in parts])), []
+    def correlated(changes: Sequence[np.ndarray]) -> np.ndarray:
+        return sheet.spectrum.correlate(templates.cells.templates(changes, sheet.spectrum.side))
+
+    parts, peaks = side_by_side([partial(correlated, one) for one in shares(templates.changes)]), []
+    correlations = np.concatenate(parts) if len(parts) > 1 else parts[0]
     scores = correlations.max(axis=0) * allowed / sheet.deviation(correlations)
     for _ in range(_PEAKS_PER_GUESS):
         _, score, _, (col, row) = cv2.minMaxLoc(scores)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise, product
 
 import cv2
@@ -22,7 +23,7 @@ from ..view import View
 
 WHOLE_CELLS = 250_000  # a larger area is searched a sheet at a time, so memory does not grow with it
 _SHEET_CELLS = 320
-_CACHE_BYTES = 128 * 2**20
+_CACHE_BYTES = 256 * 2**20
 _NOISE_WINDOW_CELLS = 65
 _LEAST_OVERLAP = 0.3
 
@@ -52,11 +53,16 @@ class Sheet:
     def deviation(self, correlations: np.ndarray) -> np.ndarray:
         """(h, w): of these (n, h, w) by chance. It grows with the detail under the frame."""
         power = np.einsum("nij,nij->ij", correlations, correlations) / len(correlations)
-        per_energy, detail = (
-            cv2.blur(one, (_NOISE_WINDOW_CELLS, _NOISE_WINDOW_CELLS)) + 1e-3 * one.mean()
-            for one in (power / self.energy, self.detail)
-        )
-        return np.sqrt(np.maximum(per_energy / (detail + 1e-9) * self.energy, 0) + 1e-12)
+        return np.sqrt(np.maximum(_around(power / self.energy), 0) * self._energy_per_detail + 1e-12)
+
+    @cached_property
+    def _energy_per_detail(self) -> np.ndarray:
+        return self.energy / (np.maximum(_around(self.detail), 0) + 1e-9)
+
+
+def _around(values: np.ndarray) -> np.ndarray:
+    """The local mean, with a little of the whole sheet's for where all nearby is blank."""
+    return cv2.blur(values, (_NOISE_WINDOW_CELLS, _NOISE_WINDOW_CELLS)) + 1e-3 * values.mean()
 
 
 @dataclass(frozen=True)

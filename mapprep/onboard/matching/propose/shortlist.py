@@ -22,16 +22,14 @@ class ShortlistSearch:
     def cost_cells(self, guesses: Sequence[Guess], prior: Circle | None) -> float:
         return self._dense.cost_cells([_glance(guess) for guess in guesses], prior)
 
-    def search(
-        self, pictures: Sequence[Picture], guesses: Sequence[Guess], prior: Circle | None
-    ) -> SearchResult:
+    def search(self, picture: Picture, guesses: Sequence[Guess], prior: Circle | None) -> SearchResult:
         originals = {_glance(guess): guess for guess in guesses}
-        glanced = self._dense.search(pictures, list(originals), prior)
+        glanced = self._dense.search(picture, list(originals), prior)
         candidates, damage = [], glanced.damage
         for place in _best_places(glanced.candidates):
             assert place.guess
             around = Circle(tuple(centre_of(place.frame_to_plane)), 0.0)
-            result = self._dense.search([place.picture], [originals[place.guess]], around)
+            result = self._dense.search(picture, [originals[place.guess]], around)
             candidates += result.candidates[:1]
             damage = result.damage or damage
         candidates.sort(key=lambda candidate: -candidate.score)
@@ -55,8 +53,7 @@ def _glance(guess: Guess) -> Guess:
 def _best_places(candidates: Sequence[Candidate]) -> list[Candidate]:
     places: list[Candidate] = []
     for candidate in candidates:
-        rivals = (place for place in places if place.picture is candidate.picture)
-        if not any(is_same_place(candidate.frame_to_plane, place.frame_to_plane) for place in rivals):
+        if not any(is_same_place(candidate.frame_to_plane, place.frame_to_plane) for place in places):
             places.append(candidate)
         if len(places) == _PLACES:
             break

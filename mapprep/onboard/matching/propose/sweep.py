@@ -37,13 +37,11 @@ class Swath:
     part: Part | None = None
     has_detail: bool = True  # the finer level is scored too, where the area is small
 
-    def template(
-        self, picture: Picture, describe: Callable[[View], Features], gsd_m: float, side: int
-    ) -> np.ndarray:
-        """(side, side, 1, channels), from its picture or that one's negative."""
+    def template(self, describe: Callable[[View], Features], gsd_m: float, side: int) -> np.ndarray:
+        """(side, side, 1, channels)."""
         steps = product(self.turn_sigma_deg * _SIGMA_STEPS, np.exp(self.scale_sigma * _SIGMA_STEPS))
         changes = [similarity(turn_deg, scale) for turn_deg, scale in steps]
-        cells = cells_of(picture, self.frame_to_ground, describe, gsd_m, self.part)
+        cells = cells_of(self.picture.in_doubt(), self.frame_to_ground, describe, gsd_m, self.part)
         return cells.templates(changes, side).mean(axis=2, keepdims=True)
 
 
@@ -74,7 +72,7 @@ class Sweep:
         level = level_for(width_m, sheets.gsds_m, _BROAD)
         cell_m, broad = TONE_CELL_PX * sheets.gsds_m[level], self._edges(swath, level)
         side = len(broad)
-        tone = swath.template(swath.picture, describe_tone, sheets.gsds_m[level], 2 * side)
+        tone = swath.template(describe_tone, sheets.gsds_m[level], 2 * side)
         windows = list(sheets.windows(level, side, area))
         is_small = 4 * sum(one.height * one.width for one in windows) <= WHOLE_CELLS
         for window in windows:
@@ -104,8 +102,7 @@ class Sweep:
         """A template that is the same for the frame's negative."""
         gsd_m, describer = self._sheets.gsds_m[level], self._describer
         side = template_side(swath.picture, ground_width_m(swath.frame_to_ground) / gsd_m)
-        both = describer.polarities(swath.picture)
-        return np.mean([swath.template(one, describer.coarse_frame, gsd_m, side) for one in both], axis=0)
+        return swath.template(describer.coarse_frame, gsd_m, side)
 
 
 def _standard(scores: np.ndarray, detail: np.ndarray) -> np.ndarray:
