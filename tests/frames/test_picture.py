@@ -83,12 +83,12 @@ def test_daylight_is_no_palette_however_vivid(daylight, saturation):
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png"])
 def test_a_large_picture_is_reduced_with_its_whole_field_of_view(tmp_path, suffix):
-    pixels = np.zeros((64, 4000), np.uint8)
-    pixels[:, 3000:] = 255
+    pixels = np.zeros((64, 5120), np.uint8)
+    pixels[:, 3840:] = 255
     Image.fromarray(pixels).save(tmp_path / f"a{suffix}")
     grey = load_grey(tmp_path / f"a{suffix}")
-    assert grey.shape == (32, 2000)
-    assert np.argmax(grey[0] > 0.5) == 1500
+    assert grey.shape == (16, 1280)
+    assert np.argmax(grey[0] > 0.5) == 960
 
 
 @pytest.mark.parametrize("side", [13_000, 60_000])

@@ -18,7 +18,7 @@ from .palette import palette_intensity
 PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm"})
 MAX_PIXELS = 160_000_000  # above the largest aerial survey cameras
 MAX_FILE_BYTES = 1_000_000_000
-WORKING_SIDE_PX = 1600  # larger pictures are reduced by a whole factor, but never below this
+WORKING_SIDE_PX = 1280  # larger pictures are reduced by a whole factor, but never below this
 
 RAW_SUFFIXES = frozenset(
     {".dng", ".arw", ".cr2", ".cr3", ".nef", ".orf", ".raf", ".rw2", ".iiq", ".seq", ".csq"}
@@ -66,7 +66,7 @@ def grey_of_page(opened: Image.Image, path: Path, page: int) -> np.ndarray:
         opened.seek(page)
         _check_page(opened)
         could_be_thermal = max(opened.size) <= _MAX_THERMAL_SIDE_PX
-        picture = _decode(opened, path)
+        picture = _decode(opened, path, None if could_be_thermal else "L")
         if picture.mode.startswith(("I", "F")):
             return _stretch(np.asarray(_reduce(picture, "F")))
         if picture.mode == "L":
@@ -162,10 +162,11 @@ def _orientation_applied(picture: Image.Image) -> int:
     return picture.getexif().get(ExifTags.Base.Orientation, 1) if picture.format == "TIFF" else 1
 
 
-def _decode(picture: Image.Image, path: Path) -> Image.Image:
+def _decode(picture: Image.Image, path: Path, mode: str | None) -> Image.Image:
+    """A JPEG is decoded at no more than the size, and in the mode, that is wanted."""
     undo = _UNDO_ORIENTATION.get(_orientation_applied(picture))
-    if (factor := _reduction(picture)) > 1:
-        picture.draft(None, (picture.width // factor, picture.height // factor))
+    factor = _reduction(picture)
+    picture.draft(mode, (max(1, picture.width // factor), max(1, picture.height // factor)))
     try:
         picture.load()
     except OSError:
