@@ -144,7 +144,7 @@ def package(tmp_path_factory):
     folder = tmp_path_factory.mktemp("package")
     source = write_raster(folder / "ground.tif", texture(32, 32))
     mapprep.build_region(source, folder / "region.zarr", pipeline=write_recipe(folder))
-    return mapprep.package(folder / "region.zarr", folder / "sound.zip").path
+    return mapprep.package(folder / "region.zarr", folder / "sound.zip", keep=["precision"]).path
 
 
 def read_all(path):

@@ -79,7 +79,7 @@ class Layers(Record):
     colour: bool = True
     normalized: bool = False
     super_resolved: SuperResolutionRecord | None = None
-    dense: tuple[DenseRecord, ...] = ()
+    dense: tuple[DenseRecord, ...] = Field(min_length=1)
     keypoints: KeypointsRecord | None = None
     global_descriptors: GlobalRecord | None = None
 
