@@ -21,7 +21,9 @@ POSITIONS = "VISION_POSITION_ESTIMATE", "GLOBAL_POSITION_SENSOR"
 class Bench:
     def __init__(self, firmware, sensor_id=1, carry_s=math.inf):
         self.telemetry, self.link = tell(Telemetry(), 0, heartbeat(firmware), origin()), Mock()
-        self.output = Output(self.link, self.telemetry, Mock(room_minutes=99), 0.0, sensor_id, carry_s)
+        self.output = Output(
+            self.link, self.telemetry, Mock(room_minutes=99, is_incomplete=False), 0.0, sensor_id, carry_s
+        )
 
     def step(self, now_s, estimate=None, reports=None, has_camera=True):
         """The positions sent."""

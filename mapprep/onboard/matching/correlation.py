@@ -31,7 +31,7 @@ class SheetSpectrum:
         # Blocks above one another share their rows' transforms.
         strips = sliding_window_view(padded, 2 * side, axis=1)[:, ::side].transpose(0, 3, 1, 2)
         rows = sliding_window_view(np.fft.rfft(strips, axis=1, norm="ortho"), 2 * side, axis=0)[::side]
-        spectra = np.ascontiguousarray(rows.transpose(4, 1, 0, 2, 3))
+        spectra = rows.transpose(4, 1, 0, 2, 3).copy()
         np.fft.fft(spectra, axis=0, norm="ortho", out=spectra)
         spectra *= 2 * side
         return cls(spectra.reshape(2 * side * (side + 1), -1, channels), side, (height - side, width - side))

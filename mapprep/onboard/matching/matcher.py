@@ -55,11 +55,14 @@ class _Progress:
     unaligned: list[Candidate] = field(default_factory=list)
 
     def has_checked(self, candidate: Candidate) -> bool:
-        checked = [
-            *self.unaligned,
-            *(one for it in self.measurements for one in (it.candidate, it.alignment)),
-        ]
-        return any(is_same_place(candidate.frame_to_plane, one.frame_to_plane) for one in checked)
+        checked = [(one.picture, one.frame_to_plane) for one in self.unaligned]
+        for found in self.measurements:
+            checked += [(found.picture, one.frame_to_plane) for one in (found.candidate, found.alignment)]
+        return any(
+            (candidate.picture.may_be_negative or picture.is_inverted == candidate.picture.is_inverted)
+            and is_same_place(candidate.frame_to_plane, place)
+            for picture, place in checked
+        )
 
 
 class Matcher:

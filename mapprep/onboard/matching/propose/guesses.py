@@ -38,11 +38,11 @@ class Spread:
         return len(self.turns_deg) * len(self.scales)
 
 
-CLOSE = Spread(170, (-4.0, 0.0, 4.0), (0.948, 1.0, 1.055))
 # Shrubs and other small things match in one polarity only, and within two degrees or three per cent.
+CLOSE = Spread(170, (-4.0, 0.0, 4.0), (0.948, 1.0, 1.055), parts_polarities=True)
 CLOSEST = Spread(170, (-4.8, -2.4, 0.0, 2.4, 4.8), (0.938, 0.969, 1.0, 1.033, 1.066), parts_polarities=True)
 SQUARE = replace(CLOSE, scales=(1.0,))
-PREVIEW = replace(CLOSE, least_width_px=80)
+PREVIEW = replace(CLOSE, least_width_px=80, parts_polarities=False)
 WIDE = Spread(80, (-_TURN_SPACING_DEG / 3, 0.0, _TURN_SPACING_DEG / 3), (0.894, 1.0, 1.119))
 HEIGHT_KNOWN = replace(WIDE, scales=(0.96, 1.04))
 SCALE_KNOWN = replace(WIDE, scales=(1.0,))

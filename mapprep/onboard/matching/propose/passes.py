@@ -61,10 +61,6 @@ def _likeliest(hints: PlaneHints, gsds_m: Sequence[float], spread: Spread) -> Ba
     return [guesses[:1] for guesses in _hinted(hints, gsds_m, spread)]
 
 
-def _less_likely(hints: PlaneHints, gsds_m: Sequence[float], spread: Spread) -> Batches:
-    return [guesses[1:] for guesses in _hinted(hints, gsds_m, spread)]
-
-
 def _any_heading(hints: PlaneHints, gsds_m: Sequence[float], spread: Spread) -> Batches:
     widths_m = usable(hinted_widths_m(hints)[:1], gsds_m)
     return [guesses_at(hints, EVERY_HEADING_DEG, [width_m], spread) for width_m in widths_m]
@@ -98,9 +94,8 @@ def _anything(hints: PlaneHints, gsds_m: Sequence[float], spread: Spread) -> Bat
 _PASSES: dict[tuple[bool, bool], tuple[Pass, ...]] = {
     (True, True): (
         Pass(_hinted_if_coarser, PREVIEW, 1, 3, is_final=False, shortlist_cells=LARGE_CELLS),
-        # Its smaller steps are no new positions, since alignment reaches between the usual ones.
-        Pass(_likeliest, CLOSEST, CLOSE.steps / CLOSEST.steps, 5, checks_best=True),
-        Pass(_less_likely, CLOSE, 1, 3),
+        Pass(_hinted, CLOSE, 1, 3, checks_best=True),
+        Pass(_likeliest, CLOSEST, 0, 5),  # no new positions: alignment reaches between steps
         Pass(_any_heading, HEIGHT_KNOWN, _WRONG_HINT_ODDS, 3),
         Pass(_other_heights_and_tilts, WIDE, _WRONG_HINT_ODDS, 3),
         Pass(_any_heading_at_other_heights, ROUGH, _WRONG_HINT_ODDS, 3),

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice, product
 
@@ -66,9 +66,6 @@ class CoarseSearch:
                     candidates += chain.from_iterable(side_by_side([partial(peaks, one) for one in group]))
                     per_cell = np.mean([one.positions_per_cell for one in group]) * len(alike)
                     positions_tried += np.count_nonzero(allowed) * float(per_cell)
-        candidates = [
-            replace(one, picture=one.picture.in_doubt(picture.may_be_negative)) for one in candidates
-        ]
         candidates.sort(key=lambda candidate: -candidate.score)
         return SearchResult(candidates, positions_tried, damage)
 
