@@ -1,6 +1,6 @@
 """Low flights over the real thermal mosaics, through the command line, beside what `verify` predicts of them.
 
-    python -m benchmarks.site_flights [--seeds 6 7 8] [--smoothed] [--mirrored] [FLIGHTS...]
+    python -m benchmarks.site_flights [--seeds 6 7 8] [--smoothed] [--mirrored] [--package] [FLIGHTS...]
 
 FLIGHTS are such as night-100-warm: the site, the frame's width in metres, and the start. They are made and
 scored by tracks.py, which comes with the real imagery.
@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.real_sites import DATA, site_map
-from mapprep import Camera, FlightOptions
+from mapprep import Camera, FlightOptions, package
 from mapprep.mission.verification.conditions import settle
 from mapprep.mission.verification.route import Route
 from mapprep.mission.verification.scenery import Scenery
@@ -62,11 +62,13 @@ def fly(flights: str, options: argparse.Namespace) -> int:
                 made = "--width", width_m, "--seed", seed, *["--mirrored"] * options.mirrored
                 python(tracks, "make", DATA / "sites" / site, folder, *made)
                 frames = folder / f"{start}.csv", *["--causal"] * (not options.smoothed)
-                python("-m", "mapprep", "locate", stored.files.path, *frames, "--out", fixes)
+                region = stored.files.path
+                flown = package(region, folder / "mission.zip").path if options.package else region
+                python("-m", "mapprep", "locate", flown, *frames, "--out", fixes)
                 print(flights, seed, score := json.loads(python(tracks, "score", folder, fixes)), flush=True)
                 found.append(score["found_by_flight"])
                 wrong += score["wrong"]
-                if not (options.mirrored or options.smoothed):
+                if not (options.mirrored or options.smoothed or options.package):
                     like = FlightOptions(camera=CAMERA, night=time == "night", cold=start == "cold")
                     expected.append(predicted(stored, folder, float(width_m), like))
     for title, shares in (("found", found), ("predicted", expected)):
@@ -82,6 +84,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[6, 7, 8])
     parser.add_argument("--smoothed", action="store_true")
     parser.add_argument("--mirrored", action="store_true", help="so that every fix is wrong")
+    parser.add_argument("--package", action="store_true", help="on the default package of each region")
     options = parser.parse_args()
     raise SystemExit(sum(fly(flights, options) for flights in options.flights) > 0)
 
