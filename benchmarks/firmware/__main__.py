@@ -32,6 +32,7 @@ from benchmarks.firmware.trials import (
     jamming,
     jump,
 )
+from benchmarks.firmware.world import SHORE_M
 
 CROSSED_M = 300.0  # a wider lake may fail, but then `verify` must say so
 TRIALS = (
@@ -101,7 +102,9 @@ def _keep_to_loopback() -> None:
 
 def _trial(name: str) -> Trial:
     if width := re.fullmatch(r"water-(\d+)", name):
-        return Trial(name, gnss_off, lake_m=float(width[1]), lasts_s=100)
+        lake_m = float(width[1])
+        to_m = max(Trial.to_m, SHORE_M + lake_m + 400)  # so that no turn comes before the far shore is passed
+        return Trial(name, gnss_off, lake_m=lake_m, lasts_s=max(100, lake_m / 10), to_m=to_m)
     return {trial.name: trial for trial in TRIALS}[name]
 
 

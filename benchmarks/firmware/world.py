@@ -19,6 +19,7 @@ from mapprep.onboard.store.plane import LatLon, moved
 SIZE_M, GSD_M = (2000, 800), 0.5
 HOME_M = 200.0, 400.0  # from the map's west and north edges
 SHORE_M = 500.0  # a lake begins so far east of home
+_ROOM_M = 1000.0  # a wider lake moves the land beyond it further east
 CAMERA = mapprep.Camera(name="simulated", hfov_deg=60, mount=Mount())
 
 _WATER = 54, 84, 96
@@ -100,5 +101,7 @@ class World:
         if not path.exists():
             synthetic.generate_landscape(self._seed, *SIZE_M, gsd_m=GSD_M, year=year).write(path)
         ground, west_m = synthetic.Ground.read(path), HOME_M[0] + SHORE_M
+        extra_px = round(max(0.0, self._lake_m - _ROOM_M) / GSD_M)
+        ground = replace(ground, rgb=np.insert(ground.rgb, [round(west_m / GSD_M)] * extra_px, 0, axis=1))
         ground.rgb[:, round(west_m / GSD_M) : round((west_m + self._lake_m) / GSD_M)] = _WATER
         return ground
