@@ -1,4 +1,4 @@
-"""What a package weighs and what it loses against its region: whole, at 8 MB, and at its smallest.
+"""What a package weighs and what it loses against its region: by default, and at its smallest.
 
 python -m benchmarks.package [SITE...]     # four-years-later by default
 """
@@ -35,7 +35,7 @@ def measure(site: str, out: Path) -> None:
             print(f"| {site} | {name} | {sizes} | {fixes} | {given_up} |", flush=True)
 
         report("region", region.files.manifest.total_bytes, reference, "")
-        for max_size in (None, "8MB", smallest_size(region.files.path, out)):
+        for max_size in (None, smallest_size(region.files.path, out)):
             packaged = mapprep.package(region.files.path, out, max_size=max_size)
             given_up = "; ".join(packaged.metadata.package.given_up)
             if given_up or max_size is None:
