@@ -16,6 +16,7 @@ from tests.mission.world import run
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it forks, and limits the size of files")
 
+REPORT_SPARE_BYTES = 40  # a report's length varies with the times that it gives
 # A limit on a file's size stands for a full disk, or with its signal for a kill at that byte.
 CUT_SHORT = """
 import json, os, resource, signal, sys
@@ -32,10 +33,11 @@ for limit, kills in limits:
 """
 
 
-def assert_survives(out, *arguments):
+def assert_survives(out, *arguments, spare_bytes=9):
     arguments = [*map(str, [*arguments, out])]
     status, before = run(*arguments).status, out.read_bytes()
-    sizes = [*np.random.default_rng(0).integers(1, len(before) - 40, 2).tolist(), len(before) - 40]
+    last = len(before) - spare_bytes
+    sizes = [*np.random.default_rng(0).integers(1, last, 3).tolist(), last]
     limits = [(size, kills) for kills in (False, True) for size in sizes]
     script = sys.executable, "-B", "-c", CUT_SHORT, json.dumps([["mapprep", *arguments], limits])
     done = subprocess.run(script, capture_output=True, text=True, check=True)
@@ -55,13 +57,15 @@ def test_a_full_disk_or_a_kill_leaves_the_earlier_output(world, tmp_path, comman
 
 @pytest.mark.parametrize("option", ["--report", "--geojson"])
 def test_and_the_earlier_verification(misplaced, tmp_path, option):
-    assert_survives(tmp_path / "out/out", "verify", misplaced.region, "--height", 300, option)
+    arguments = "verify", misplaced.region, "--height", 300, option
+    assert_survives(tmp_path / "out/out", *arguments, spare_bytes=REPORT_SPARE_BYTES)
 
 
 @pytest.mark.parametrize("option", ["--report", "--save-calibration"])
 def test_and_the_earlier_evaluation(misplaced, fly, tmp_path, option):
     flight = fly([(150, 150), (590, 150), (590, 450)], 6)
-    assert_survives(tmp_path / "out/out", "evaluate", misplaced.region, flight, option)
+    arguments = "evaluate", misplaced.region, flight, option
+    assert_survives(tmp_path / "out/out", *arguments, spare_bytes=REPORT_SPARE_BYTES)
 
 
 def test_an_output_follows_a_link_and_keeps_its_permissions(tmp_path):
@@ -82,10 +86,11 @@ def test_one_frames_failure_does_not_lose_the_batch(world, tmp_path):
 
 
 @pytest.mark.parametrize("start", ["#REF!", "#BEZUG!", "#N/A", "#####"])
-def test_a_row_that_a_spreadsheet_failed_to_compute_is_no_comment(tmp_path, start):
-    rows = "col,row,lon,lat,note\n#corners, from the north\n# 1,2,8,47\n#3,4,8,47\n0,0,8,47\n"
+@pytest.mark.parametrize(("column", "note"), [("", ""), (",note", ",north corner of the barn")])
+def test_a_row_that_a_spreadsheet_failed_to_compute_is_no_comment(tmp_path, start, column, note):
+    rows = f"col,row,lon,lat{column}\n#corners, from the north\n# 1,2,8,47\n#3,4,8,47\n0,0,8,47\n"
     (table := tmp_path / "p.csv").write_text(rows)
     assert len(read_control_table(table, None).points.pixels) == 1
-    table.write_text(f"{rows}{start},30,8,47,north corner of the barn\n")
+    table.write_text(f"{rows}{start},30,8,47{note}\n")
     with pytest.raises(mapprep.MapprepError, match="line 6, column col"):
         read_control_table(table, None)

@@ -114,10 +114,19 @@ def test_an_outage_is_not_taken_for_the_sea(imagery, server, options, presets_on
         open_terrain("copernicus", imagery, options)
 
 
-def test_terrain_at_least_halves_the_error_over_real_hills(shared_data, tmp_path):
-    trials = run_trials(shared_data / "samples/terrain", tmp_path, tilt_cases=(True,))
-    flat_m, lifted_m = (errors_m(trials, has_terrain, knows_tilt=True) for has_terrain in (False, True))
+@pytest.fixture(scope="module")
+def over_hills(shared_data, tmp_path_factory):
+    return run_trials(shared_data / "samples/terrain", tmp_path_factory.mktemp("hills"))
+
+
+def test_with_terrain_and_a_known_tilt_every_frame_is_placed_within_five_pixels(over_hills):
+    lifted_m = errors_m(over_hills, has_terrain=True, knows_tilt=True)
     assert len(lifted_m) == 4 and max(lifted_m) < 30
+
+
+@pytest.mark.parametrize("knows_tilt", [False, True])
+def test_terrain_at_least_halves_the_error_over_real_hills(over_hills, knows_tilt):
+    flat_m, lifted_m = (errors_m(over_hills, has_terrain, knows_tilt) for has_terrain in (False, True))
     assert statistics.median(lifted_m) <= statistics.median(flat_m or [np.inf]) / 2
 
 
