@@ -1,8 +1,4 @@
-"""Correlating many templates with one sheet of a map, by overlap-save FFT.
-
-Cutting the sheet into blocks keeps the templates' transforms small, and turns the sum over channels into
-one matrix product per frequency. Each template then costs about one inverse transform of the sheet.
-"""
+"""Correlating templates with the map: many with a whole sheet of it, or one with a small window."""
 
 import math
 from dataclasses import dataclass
@@ -11,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .fourier import fast_size, spectrum_of, values_of
+from .fourier import LowBand, fast_size, spectrum_of, values_of
 
 _POWER_BLUR, _POWER_REACH = 1.2, 5  # in frequency bins
 _POWER_FLOOR = 1.5  # a frequency with this many times the mean power is halved
@@ -19,35 +15,36 @@ _POWER_FLOOR = 1.5  # a frequency with this many times the mean power is halved
 
 @dataclass(frozen=True)
 class SheetSpectrum:
-    blocks: np.ndarray  # (frequencies, blocks, channels) complex64
-    side: int  # of a template; a block is twice as wide
+    """A sheet in overlapping blocks. That keeps the templates' transforms small, and turns the sum over
+    channels into one matrix product for each frequency."""
+
+    blocks: np.ndarray  # (frequencies, channels, real and imaginary parts x blocks)
+    band: LowBand
     shape: tuple[int, int]  # of the correlation surfaces
 
     @classmethod
-    def of(cls, values: np.ndarray, side: int) -> "SheetSpectrum":
+    def of(cls, values: np.ndarray, band: LowBand) -> "SheetSpectrum":
         """(channels, h + side, w + side) -> the spectrum for (h, w) positions of a template's corner."""
-        channels, height, width = values.shape
+        (channels, height, width), side = values.shape, band.side
         padded = np.pad(values.transpose(1, 2, 0), ((0, -height % side), (0, -width % side), (0, 0)))
-        # Blocks above one another share their rows' transforms.
-        strips = sliding_window_view(padded, 2 * side, axis=1)[:, ::side].transpose(0, 3, 1, 2)
-        rows = sliding_window_view(np.fft.rfft(strips, axis=1, norm="ortho"), 2 * side, axis=0)[::side]
-        spectra = rows.transpose(4, 1, 0, 2, 3).copy()
-        np.fft.fft(spectra, axis=0, norm="ortho", out=spectra)
-        spectra *= 2 * side
-        return cls(spectra.reshape(2 * side * (side + 1), -1, channels), side, (height - side, width - side))
+        squares = sliding_window_view(padded, (2 * side, 2 * side), axis=(0, 1))[::side, ::side]
+        blocks = np.empty((band.frequencies, channels, 2, *squares.shape[:2]), np.float32)
+        for row, strip in enumerate(squares):
+            blocks[..., row, :] = band.spectrum(strip.transpose(2, 3, 1, 0)).swapaxes(1, 2)
+        return cls(blocks.reshape(band.frequencies, channels, -1), band, (height - side, width - side))
 
-    def correlate(self, templates: np.ndarray) -> np.ndarray:
-        """(side, side, n, channels) -> (n, h, w)."""
-        side, count = self.side, templates.shape[2]
-        size = 2 * side, 2 * side
-        spectra = spectrum_of(templates.reshape(side, side, -1).transpose(2, 0, 1), size).transpose(1, 2, 0)
-        np.conjugate(spectra, out=spectra)
-        products = spectra.reshape(len(self.blocks), count, -1) @ self.blocks.swapaxes(1, 2)
-        products = products.reshape(2 * side, side + 1, -1).transpose(2, 0, 1)
-        # Half of each block's rows and columns have wrapped around, so they are never computed in full.
-        surfaces = values_of(products, size, (side, side))
+    def correlate(self, spectra: np.ndarray) -> np.ndarray:
+        """Templates' spectra in this band, (frequencies, 2, n, channels) -> (n, h, w)."""
+        side, (frequencies, _, count, channels) = self.band.side, spectra.shape
+        parts = (spectra.reshape(frequencies, -1, channels) @ self.blocks).reshape(
+            frequencies, 2, count, 2, -1
+        )
+        products = np.empty((frequencies, 2, count, parts.shape[-1]), np.float32)  # with the conjugate
+        np.add(parts[:, 0, :, 0], parts[:, 1, :, 1], out=products[:, 0])
+        np.subtract(parts[:, 0, :, 1], parts[:, 1, :, 0], out=products[:, 1])
+        surfaces = self.band.values(products.reshape(frequencies, 2, -1))
         block_rows, block_cols = (math.ceil(size / side) for size in self.shape)
-        tiled = surfaces.reshape(count, block_rows, block_cols, side, side).swapaxes(2, 3)
+        tiled = surfaces.reshape(side, count, block_rows, block_cols, side).transpose(1, 2, 0, 3, 4)
         return tiled.reshape(count, block_rows * side, block_cols * side)[:, : self.shape[0], : self.shape[1]]
 
 

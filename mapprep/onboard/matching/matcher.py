@@ -41,6 +41,8 @@ _WORTH_CHECKING_SHARE = 0.65  # of the best coarse score
 _STANDS_OUT_SHARE = 0.95  # of the best coarse score that chance would give
 _RIVAL_SHARE = 0.75  # of the best coarse score
 _OBJECTING_SHARE = 0.4  # of a place's strength: a mirror image with a lower coarse score cannot rival it
+# The mean of a coarse score and of the patches' first support is seldom this far below the final strength.
+_PROMISE_SHORTFALL = 1.0
 _CHALLENGE_WIDTHS = 1.2, 12.0  # around a place: for its own symmetry, and instead of a large map
 
 
@@ -49,6 +51,7 @@ class _Progress:
     hints: PlaneHints
     positions_tried: float = 0.0
     least_score: float = 0.0  # of a candidate worth measuring
+    objecting_strength: float = math.inf  # with less, a place cannot object to the one already found
     searched: bool = False
     damage: DamagedMapError | None = None
     measurements: list[Measurement] = field(default_factory=list)
@@ -116,8 +119,10 @@ class Matcher:
             found = self.measurer.at_every_scale(found)
         return Inquiry((found,) if found else (), expected=expected)
 
-    def measure(self, candidate: Candidate, hints: PlaneHints, positions_tried: float) -> Measurement | None:
-        found = self.measurer.measure(candidate, hints, positions_tried)
+    def measure(
+        self, candidate: Candidate, hints: PlaneHints, positions_tried: float, least_support: float = 0.0
+    ) -> Measurement | None:
+        found = self.measurer.measure(candidate, hints, positions_tried, least_support)
         return found if found and found.evidence.overlap >= self.policy.least_overlap else None
 
     def conclude(self, inquiry: Inquiry, hints: PlaneHints) -> Match | Refused:
@@ -133,8 +138,9 @@ class Matcher:
         policy, place, odds = self.policy, best.alignment.frame_to_plane, best.twin_log_odds
         as_found, strength = hints.as_found(place), policy.strength(best.evidence)
         near, around = (Circle(tuple(centre_of(place)), n * ground_width_m(place)) for n in _CHALLENGE_WIDTHS)
-        turned = _Progress(hints, best.positions_tried, measurements=list(inquiry.measurements))
-        mirrored = _Progress(hints, least_score=_OBJECTING_SHARE * strength)
+        objecting = policy.objecting_strength(strength)
+        turned = _Progress(hints, best.positions_tried, 0.0, objecting, measurements=[*inquiry.measurements])
+        mirrored = _Progress(hints, 0.0, _OBJECTING_SHARE * strength, objecting)
         mirror_image = best.picture.mirrored()
 
         def explore(progress: _Progress, row: Pass, like: PlaneHints, area: Circle | None) -> None:
@@ -186,9 +192,20 @@ class Matcher:
             stands_out = _STANDS_OUT_SHARE * self.policy.chance_peak(min(result.positions_tried, tried))
             least_score = max(least_score, min(stands_out, best_score) if row.checks_best else stands_out)
         worth_checking = [each for each in result.candidates if each.score >= least_score]
-        self._check(progress, worth_checking, _CHECKS_ON_LARGE_MAP if is_large else row.checks, max(tried, 1))
+        most, tried = _CHECKS_ON_LARGE_MAP if is_large else row.checks, max(tried, 1)
+        # Nearly all that a pass against the hints finds is chance, so it gives up on those early.
+        needed = min(self.policy.bar(tried, math.inf), progress.objecting_strength)
+        least_promise = needed - _PROMISE_SHORTFALL if row.doubts_hints and search is self.dense else 0.0
+        self._check(progress, worth_checking, most, tried, least_promise)
 
-    def _check(self, progress: _Progress, candidates: Sequence[Candidate], most: int, tried: float) -> None:
+    def _check(
+        self,
+        progress: _Progress,
+        candidates: Sequence[Candidate],
+        most: int,
+        tried: float,
+        least_promise: float,
+    ) -> None:
         for candidate in candidates:
             if not most or (
                 self._is_decided(progress) and candidate.score < _RIVAL_SHARE * candidates[0].score
@@ -198,7 +215,7 @@ class Matcher:
                 continue
             most -= 1
             try:
-                found = self._examined(candidate, progress.hints, tried)
+                found = self._examined(candidate, progress.hints, tried, 2 * least_promise - candidate.score)
             except DamagedMapError as error:
                 found, progress.damage = None, error
             if found:
@@ -206,9 +223,11 @@ class Matcher:
             else:
                 progress.unaligned.append(candidate)
 
-    def _examined(self, candidate: Candidate, hints: PlaneHints, tried: float) -> Measurement | None:
+    def _examined(
+        self, candidate: Candidate, hints: PlaneHints, tried: float, least_support: float = 0.0
+    ) -> Measurement | None:
         """Near the bar, at every scale; and just below it, in the other polarity too."""
-        found = self.measure(candidate, hints, tried)
+        found = self.measure(candidate, hints, tried, least_support)
         if not (found and self.policy.is_open(found)):
             return found
         found = self.measurer.at_every_scale(found)

@@ -81,7 +81,7 @@ class Policy:
     def bar(self, positions_tried: float, area_px: float) -> float:
         """A place that was predicted has no positions tried."""
         by_chance = self.chance_peak(positions_tried) + self.safety_margin
-        for_small_frame = max(0.0, math.log(self.ample_area_px / area_px))
+        for_small_frame = math.log(max(1.0, self.ample_area_px / area_px))
         return (by_chance if positions_tried else self.predicted_bar) + for_small_frame
 
     def margin(self, found: Measurement) -> float:
@@ -101,6 +101,10 @@ class Policy:
         """Whether another place has nearly as much evidence beyond chance as the best."""
         lead = max(self.least_lead, self.lead_share * (best_strength - self.chance_peak(0)))
         return best_strength - other_strength < lead
+
+    def objecting_strength(self, best_strength: float) -> float:
+        """The least with which a mirror image counts against a place. A rival needs more."""
+        return self.symmetric_share * best_strength - 1
 
     def share_reached(self, others: Iterable[Measurement], best: Measurement) -> float:
         """Of the best place's strength, by the strongest of the others that chance does not explain.

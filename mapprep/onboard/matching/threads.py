@@ -37,7 +37,7 @@ def side_by_side(tasks: Sequence[Callable[[], Any]]) -> list[Any]:
 
     Never more than two: the allocator keeps, for each, the most memory that it has used.
     """
-    if len(tasks) < 2 or is_alone():
+    if len(tasks) < 2 or _is_alone():
         return [task() for task in tasks]
     waiting, results = enumerate(tasks), [None] * len(tasks)
 
@@ -58,9 +58,9 @@ def side_by_side(tasks: Sequence[Callable[[], Any]]) -> list[Any]:
 
 def shares(items: Any) -> list[Any]:
     """A list or an array, in one part for each thread that is free."""
-    return [items] if len(items) < 2 or is_alone() else [items[: len(items) // 2], items[len(items) // 2 :]]
+    return [items] if len(items) < 2 or _is_alone() else [items[: len(items) // 2], items[len(items) // 2 :]]
 
 
-def is_alone() -> bool:
+def _is_alone() -> bool:
     """Whether this thread has only one core to itself."""
     return cv2.getNumThreads() < 2 or getattr(_state, "is_sharing", False)

@@ -138,4 +138,6 @@ class Picture:
         if width_px >= grey.shape[1]:
             return grey
         size = width_px, max(1, round(width_px * self.aspect))
+        while grey.shape[1] >= 3 * width_px and not any(side % 2 for side in grey.shape):
+            grey = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)  # many times quicker
         return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)

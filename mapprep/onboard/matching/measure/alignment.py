@@ -46,7 +46,8 @@ class Alignment:
 
     @property
     def support(self) -> float:
-        return float(self.patches.at(self.correction).sum())
+        """By all the patches together, in standard deviations. Chance, being fitted, gives about 5."""
+        return float(self.patches.at(self.correction).sum()) / math.sqrt(len(self.patches.centres))
 
     def sightings(self) -> Sightings:
         centres, cell_m = self.patches.centres, self.cells_to_plane[0, 0]
@@ -72,13 +73,20 @@ class Aligner:
         self._zoom = round(level.grid.gsd_m / self.gsd_m)
         self._described: tuple[Window, Features] | None = None
 
-    def align(self, picture: Picture, frame_to_plane: np.ndarray, flattening: Flattening) -> Alignment | None:
-        """Fine features depend on the polarity, so a picture in doubt of it is first tried in each."""
+    def align(
+        self, picture: Picture, frame_to_plane: np.ndarray, flattening: Flattening, least_support: float = 0.0
+    ) -> Alignment | None:
+        """Fine features depend on the polarity, so a picture in doubt of it is first tried in each.
+
+        It gives up if the first pass has less support than asked for.
+        """
         given, *negative = self._describer.polarities(picture)
         alignment = self._step(given, frame_to_plane, flattening)
         if alignment and negative and alignment.inliers < _LEAST_HOMOGRAPHY_INLIERS:
             other = self._step(negative[0], frame_to_plane, flattening)
             alignment = other if other and other.support > alignment.support else alignment
+        if alignment and alignment.support < least_support:
+            return None
         for _ in range(_MOST_PASSES - 1):
             if alignment and not self._is_settled(alignment):
                 alignment = self._step(alignment.picture, alignment.frame_to_plane, flattening)

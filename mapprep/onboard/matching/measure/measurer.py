@@ -57,13 +57,17 @@ class Measurer:
         self._terrain = Terrain(reference)
         self._aligners = [Aligner(level, self._setup.verify_on, describer) for level in self._levels]
 
-    def measure(self, candidate: Candidate, hints: PlaneHints, positions_tried: float) -> Measurement | None:
+    def measure(
+        self, candidate: Candidate, hints: PlaneHints, positions_tried: float, least_support: float = 0.0
+    ) -> Measurement | None:
         """None where there is nothing to measure on: no level of that scale, or no imagery."""
         picture, start = candidate.picture, candidate.frame_to_plane
         level = level_for(ground_width_m(start), self._gsds_m)
         if not 0.5 * LEAST_WIDTH_PX < ground_width_m(start) / self._gsds_m[level] < 2 * MOST_WIDTH_PX:
             return None  # a track's scale can drift without limit
-        alignment = self._aligners[level].align(picture, start, self._flattening(picture, hints))
+        alignment = self._aligners[level].align(
+            picture, start, self._flattening(picture, hints), least_support
+        )
         if alignment is None:
             return None
         is_likely = alignment.inliers >= _LIKELY_INLIERS and not self._polishes(level)

@@ -58,7 +58,8 @@ def _hinted_if_coarser(hints: PlaneHints, gsds_m: Sequence[float], spread: Sprea
 
 
 def _likeliest(hints: PlaneHints, gsds_m: Sequence[float], spread: Spread) -> Batches:
-    return [guesses[:1] for guesses in _hinted(hints, gsds_m, spread)]
+    [guesses] = _hinted(hints, gsds_m, spread)
+    return [guesses[:1]]
 
 
 def _any_heading(hints: PlaneHints, gsds_m: Sequence[float], spread: Spread) -> Batches:

@@ -19,8 +19,8 @@ from ..threads import shares, side_by_side
 from ..view import Picture
 from .candidates import Candidate, SearchResult
 from .guesses import Guess, level_for
-from .sheets import Reading, Sheet, Sheets, inside
-from .templates import FrameCells, cells_of, template_side
+from .sheets import Reading, Sheet, Sheets, band_for, inside
+from .templates import cells_of, template_side
 
 _PEAKS_PER_GUESS = 6
 _PEAK_RADIUS_CELLS = 3
@@ -29,10 +29,9 @@ _PEAK_RADIUS_CELLS = 3
 @dataclass(frozen=True)
 class _Templates:
     picture: Picture
-    cells: FrameCells
     changes: list[np.ndarray]  # small turns and scalings
+    spectra: np.ndarray  # (frequencies, 2, changes, channels)
     guess: Guess
-    positions_per_cell: float
 
 
 class CoarseSearch:
@@ -58,14 +57,14 @@ class CoarseSearch:
             reach_m = max(guess.centre_offset_m for guess in alike) + side * cell_m / 4
             area = prior and Circle(prior.centre_m, prior.radius_m + reach_m)
             group, readings = self._prepared(picture, alike, level, side, area)
+            per_cell = sum(self._positions_per_cell(guess, level) for guess in alike)
             for centres, reading in readings:
                 damage = reading.damage or damage
                 if sheet := reading.sheet:
                     allowed = sheet.has_imagery & inside(area, centres, cell_m)
                     peaks = partial(_peaks, sheet, allowed, centres, cell_m)
                     candidates += chain.from_iterable(side_by_side([partial(peaks, one) for one in group]))
-                    per_cell = np.mean([one.positions_per_cell for one in group]) * len(alike)
-                    positions_tried += np.count_nonzero(allowed) * float(per_cell)
+                    positions_tried += np.count_nonzero(allowed) * per_cell
         candidates.sort(key=lambda candidate: -candidate.score)
         return SearchResult(candidates, positions_tried, damage)
 
@@ -77,28 +76,29 @@ class CoarseSearch:
         readings = (self._sheets.reading(level, side, centres, len(windows)) for centres in windows)
         is_parted = guesses[0].spread.parts_polarities
         pictures = self._describer.polarities(picture) if is_parted else [picture]
-        makers = (partial(self._templates, one, guess, level) for one in pictures for guess in guesses)
+        makers = (partial(self._templates, one, guess, level, side) for one in pictures for guess in guesses)
         first, *group = side_by_side([lambda: list(islice(readings, 1)), *makers])
         return group, zip(windows, chain(first, readings), strict=True)
 
-    def _templates(self, picture: Picture, guess: Guess, level: int) -> _Templates:
+    def _templates(self, picture: Picture, guess: Guess, level: int, side: int) -> _Templates:
         frame_to_ground, gsd_m = guess.frame_to_ground, self._gsds_m[level]
         changes = [
             similarity(turn_deg, scale)
             for turn_deg, scale in product(guess.spread.turns_deg, guess.spread.scales)
         ]
         cells = cells_of(picture, frame_to_ground, self._describer.coarse_frame, gsd_m)
-        finer = gsd_m / self._gsds_m[level_for(guess.width_m, self._gsds_m)]
-        return _Templates(picture, cells, changes, guess, len(changes) * finer**2)
+        return _Templates(picture, changes, band_for(side).spectrum(cells.templates(changes, side)), guess)
+
+    def _positions_per_cell(self, guess: Guess, level: int) -> float:
+        finer = self._gsds_m[level] / self._gsds_m[level_for(guess.width_m, self._gsds_m)]
+        return guess.spread.steps * finer**2
 
 
 def _peaks(
     sheet: Sheet, allowed: np.ndarray, centres: Window, cell_m: float, templates: _Templates
 ) -> list[Candidate]:
-    def correlated(changes: Sequence[np.ndarray]) -> np.ndarray:
-        return sheet.spectrum.correlate(templates.cells.templates(changes, sheet.spectrum.side))
-
-    parts, peaks = side_by_side([partial(correlated, one) for one in shares(templates.changes)]), []
+    halves = (templates.spectra[:, :, one[0] : one[-1] + 1] for one in shares(range(len(templates.changes))))
+    parts, peaks = side_by_side([partial(sheet.spectrum.correlate, one) for one in halves]), []
     correlations = np.concatenate(parts) if len(parts) > 1 else parts[0]
     scores = correlations.max(axis=0) * allowed / sheet.deviation(correlations)
     for _ in range(_PEAKS_PER_GUESS):

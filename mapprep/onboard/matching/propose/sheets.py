@@ -17,15 +17,17 @@ from ...store.reference import ReferenceLevel
 from ...store.salvage import SalvagedLevel
 from ..correlation import SheetSpectrum
 from ..descriptors import Describer, Features
+from ..fourier import LowBand, low_band
 from ..hints import Circle
 from ..tone import TONE_CELL_PX, describe_tone
 from ..view import View
 
 WHOLE_CELLS = 250_000  # a larger area is searched a sheet at a time, so memory does not grow with it
 _SHEET_CELLS = 320
-_CACHE_BYTES = 256 * 2**20
+_CACHE_BYTES = 128 * 2**20
 _NOISE_WINDOW_CELLS = 65
 _LEAST_OVERLAP = 0.3
+_BAND_SHARE = 0.6  # of the frequencies along each axis; they hold nine tenths of the descriptors' energy
 
 
 @dataclass(frozen=True)
@@ -36,18 +38,19 @@ class Sheet:
     detail: np.ndarray  # (h, w) from 0, where the map is blank and says nothing of chance's scores, to 1
 
     @classmethod
-    def of(cls, features: Features, side: int) -> "Sheet":
+    def of(cls, features: Features, band: LowBand) -> "Sheet":
         """The features reach half a template's side beyond it."""
+        side = band.side
         frame_size, inner = (side * 2 // 3,) * 2, (slice(side // 2, -side // 2),) * 2
         overlap = cv2.blur(features.valid.astype(np.float32), frame_size)
         energy = np.maximum(cv2.blur(features.energy, frame_size), 0)
         floored = energy[inner] + 1e-3 * energy.mean() + 1e-9
-        spectrum = SheetSpectrum.of(features.values, side)
+        spectrum = SheetSpectrum.of(features.values, band)
         return cls(spectrum, overlap[inner] >= _LEAST_OVERLAP, floored, energy[inner] / floored)
 
     def scores(self, template: np.ndarray) -> np.ndarray:
         """(side, side, 1, channels) -> (h, w), in standard deviations of chance."""
-        correlations = self.spectrum.correlate(template)
+        correlations = self.spectrum.correlate(self.spectrum.band.spectrum(template))
         return correlations[0] / self.deviation(correlations)
 
     def deviation(self, correlations: np.ndarray) -> np.ndarray:
@@ -120,9 +123,14 @@ class Sheets:
             return None
         cells = centres.padded(side // 2)
         if not of_tone:
-            return Sheet.of(self._describer.coarse_map(level, cells), side)
+            return Sheet.of(self._describer.coarse_map(level, cells), band_for(side))
         grey, valid = level.read_grey(cells.scaled(CELL_PX)), level.read_mask(cells.scaled(CELL_PX))
-        return Sheet.of(describe_tone(View(grey / np.float32(255), valid)), side * CELL_PX // TONE_CELL_PX)
+        tone = describe_tone(View(grey / np.float32(255), valid))
+        return Sheet.of(tone, low_band(side * CELL_PX // TONE_CELL_PX, 1.0))
+
+
+def band_for(side: int) -> LowBand:
+    return low_band(side, _BAND_SHARE)
 
 
 def inside(area: Circle | None, centres: Window, cell_m: float) -> np.ndarray | bool:
