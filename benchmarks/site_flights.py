@@ -13,6 +13,8 @@ import math
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +29,7 @@ from mapprep.onboard.store.plane import MapPlane
 from mapprep.onboard.store.reader import StoredMap
 
 FLIGHTS = "night-100-warm", "night-100-cold", "night-70-warm", "day-100-warm"
+TRACKS = DATA / "tracks.py"
 CAMERA = Camera(name="tracks", hfov_deg=45, width_px=320, height_px=256, thermal=True)
 
 
@@ -51,21 +54,32 @@ def predicted(stored: StoredMap, folder: Path, width_m: float, options: FlightOp
     return shares
 
 
+@contextmanager
+def made(flights: str, seed: int, mirrored: bool = False) -> Iterator[Path]:
+    """The table of frames of one flight over each scene."""
+    time, width_m, start = flights.split("-")
+    with tempfile.TemporaryDirectory() as scratch:
+        options = "--width", width_m, "--seed", seed, *["--mirrored"] * mirrored
+        python(TRACKS, "make", DATA / "sites" / f"thermal-{time}", scratch, *options)
+        yield Path(scratch, f"{start}.csv")
+
+
+def scored(region: object, frames: Path, smoothed: bool = False) -> dict:
+    fixes = frames.with_name("fixes.csv")
+    python("-m", "mapprep", "locate", region, frames, *["--causal"] * (not smoothed), "--out", fixes)
+    return json.loads(python(TRACKS, "score", frames.parent, fixes))
+
+
 def fly(flights: str, options: argparse.Namespace) -> int:
     """Prints a line for each seed and one for all. Returns the number of wrong fixes."""
     time, width_m, start = flights.split("-")
-    tracks, site, found, expected, wrong = DATA / "tracks.py", f"thermal-{time}", [], [], 0
-    with site_map(site) as stored:
+    found, expected, wrong = [], [], 0
+    with site_map(f"thermal-{time}") as stored:
         for seed in options.seeds:
-            with tempfile.TemporaryDirectory() as scratch:
-                folder, fixes = Path(scratch), Path(scratch, "fixes.csv")
-                made = "--width", width_m, "--seed", seed, *["--mirrored"] * options.mirrored
-                python(tracks, "make", DATA / "sites" / site, folder, *made)
-                frames = folder / f"{start}.csv", *["--causal"] * (not options.smoothed)
-                region = stored.files.path
+            with made(flights, seed, options.mirrored) as frames:
+                region, folder = stored.files.path, frames.parent
                 flown = package(region, folder / "mission.zip").path if options.package else region
-                python("-m", "mapprep", "locate", flown, *frames, "--out", fixes)
-                print(flights, seed, score := json.loads(python(tracks, "score", folder, fixes)), flush=True)
+                print(flights, seed, score := scored(flown, frames, options.smoothed), flush=True)
                 found.append(score["found_by_flight"])
                 wrong += score["wrong"]
                 if not (options.mirrored or options.smoothed or options.package):

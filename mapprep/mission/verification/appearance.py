@@ -54,7 +54,10 @@ def changed_ground(rgb: np.ndarray, pixel_m: float, sight: Sight, random: np.ran
     lasting = boldness / (1 + boldness) * stays
     other = _scrambled(detail / np.sqrt(power + 0.25)[..., None])  # what is new looks like what is around it
     grain = _FRESH_DETAIL * smooth_noise(random, shape, _DETAIL_M / pixel_m, 2.5)
-    fresh = np.sqrt(np.maximum(power * (1 - lasting**2), 0))
+    # Where bold detail is lost, such as a crown's, the ground stays rough. Faint detail, such as a wave's,
+    # leaves no outline.
+    lost, faint = power * (1 - lasting**2), 1 / (1 + boldness)
+    fresh = np.sqrt(np.maximum(lost * (1 - faint) + _smoothed(lost * faint, _PLOT_M / pixel_m), 0))
     colours = broad + detail * lasting[..., None] + other * fresh[..., None] + grain[..., None]
 
     y, x = (

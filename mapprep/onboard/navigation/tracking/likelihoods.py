@@ -17,10 +17,10 @@ from .patch import CENTRE, SHAPE
 
 # The score at the true place, for a whole frame, and how often ground is so good.
 TRUE_SCORES = np.array([1.5, 3.0, 4.5, 7.0])
-_TRUE_SHARES = np.array([0.26, 0.42, 0.11, 0.11])
+_TRUE_SHARES = np.array([0.29, 0.35, 0.15, 0.11])
 _FLOOR = 1 - _TRUE_SHARES.sum()  # ground that shows nothing
 LOOK_ALIKE_SHARE, LOOK_ALIKE_SIGMA = 0.01, 1.7  # chance scores are normal, but for these
-_USUAL_RIDGE = 1.4  # three true places in four have less
+_USUAL_RIDGE = 1.3  # three true places in four have less
 
 _SCORES = np.arange(-2, 7.01, 0.1)  # no score counts for more than the last
 _LEAST_PEAK = 0.3
