@@ -8,7 +8,9 @@ if TYPE_CHECKING:
     from mapprep.build.region import build_region
     from mapprep.mission.evaluation.evaluating import evaluate
     from mapprep.mission.export import export
+    from mapprep.mission.mosaic.making import mosaic
     from mapprep.mission.package import package
+    from mapprep.mission.placing.placing import locate
     from mapprep.mission.verification.conditions import FlightOptions
     from mapprep.mission.verification.verifying import verify_flight
     from mapprep.onboard import (
@@ -25,7 +27,6 @@ if TYPE_CHECKING:
         PositionPrior,
         UsageError,
         load_grey,
-        locate,
         open_navigator,
         resolve_camera,
     )
@@ -64,6 +65,7 @@ __all__ = [
     "export",
     "load_grey",
     "locate",
+    "mosaic",
     "open_map",
     "open_navigator",
     "package",
@@ -80,6 +82,8 @@ _MODULES = {
     "build_region": ".build.region",
     "evaluate": ".mission.evaluation.evaluating",
     "export": ".mission.export",
+    "locate": ".mission.placing.placing",
+    "mosaic": ".mission.mosaic.making",
     "open_map": ".onboard.store.reader",
     "package": ".mission.package",
     "verify": ".onboard.store.integrity",

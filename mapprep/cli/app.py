@@ -7,11 +7,12 @@ import typer
 from mapprep.cli import maps
 from mapprep.cli.build_region import build_region
 from mapprep.cli.evaluate import evaluate
+from mapprep.cli.locate import locate
+from mapprep.cli.mosaic import mosaic
 from mapprep.cli.package import package
 from mapprep.cli.sources import sources
 from mapprep.cli.train import train
 from mapprep.cli.verify import verify
-from mapprep.onboard.cli.locate import locate
 from mapprep.onboard.cli.running import run, version_option
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -28,6 +29,7 @@ app.command()(verify)
 app.command()(package)
 app.command()(locate)
 app.command()(evaluate)
+app.command()(mosaic)
 app.command()(maps.info)
 app.command()(maps.export)
 app.command()(train)

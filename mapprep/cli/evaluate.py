@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from mapprep.cli.locate import AutopilotLogOption, LogOffsetOption
 from mapprep.cli.maps import JsonOption
 from mapprep.cli.verify import ReportOption
 from mapprep.mission import outputs
@@ -40,6 +41,8 @@ def evaluate(
         bool,
         typer.Option("--smoothed", help="Score the track that locate gives, which uses later frames too."),
     ] = False,
+    autopilot_log: AutopilotLogOption = None,
+    log_offset: LogOffsetOption = None,
     camera: options.CameraOption = None,
     mount: options.MountOption = None,
     calibration: options.CalibrationOption = None,
@@ -70,6 +73,8 @@ def evaluate(
             takeoff_elevation_m=takeoff_elevation,
             on_progress=on_progress,
             smoothed=smoothed,
+            autopilot_log=autopilot_log,
+            log_offset_s=log_offset,
         )
         if report:
             write_whole(report, evaluation_page(result, on_progress))

@@ -1,5 +1,6 @@
 """One raster file as a layer of imagery."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,11 +15,12 @@ from rasterio.windows import subdivide
 from mapprep.onboard.store.grid import Grid, Window
 from mapprep.sources.bands import Bands, choose_bands, parse_bands_option
 from mapprep.sources.collar import FRINGE_PX, Collar, find_collars
+from mapprep.sources.errors import SourceError
 from mapprep.sources.files import RasterFile
 from mapprep.sources.georeferencing import Located
 from mapprep.sources.layer import DownloadEstimate, Extent, Progress, WindowReader, digest_of
 from mapprep.sources.options import SourceOptions
-from mapprep.sources.records import SourceRecord
+from mapprep.sources.records import ACCURACY_TAG, MADE_FROM_A_MAP, SourceRecord
 from mapprep.sources.stretch import apply_stretch, shared_stretches, summarise
 from mapprep.sources.warp import layers_near, source_windows
 
@@ -95,7 +97,7 @@ def survey_raster(located: Located, options: SourceOptions) -> Survey | None:
     file = located.file
     file_digest = file.digest()
     with file.open() as dataset:
-        shape = thumbnail_shape(dataset)
+        shape, own_accuracy = thumbnail_shape(dataset), dataset.get_tag_item(ACCURACY_TAG)
         chosen = parse_bands_option(options.bands) if options.bands else None
         bands = choose_bands(dataset, file.name, shape, chosen, located.band_names)
         values, valid = bands.read(dataset, shape=shape)
@@ -111,8 +113,18 @@ def survey_raster(located: Located, options: SourceOptions) -> Survey | None:
     if (shown == shown[0]).all():
         notes += (f"{file.name} is of one flat colour, so no frame can be matched on it.",)
     record = replace(located.record, bands=bands.picture, notes=located.record.notes + bands.notes + notes)
+    if own_accuracy is not None:
+        record = _no_better_than(own_accuracy, record)
     layer = RasterLayer(file, file_digest, located.extent, record, bands, collars)
     return Survey(layer, shown.dtype.name, None if shown.dtype == np.uint8 else summarise(shown))
+
+
+def _no_better_than(accuracy: str, record: SourceRecord) -> SourceRecord:
+    if not re.fullmatch(r"\d{1,6}(\.\d*)?", accuracy) or not float(accuracy):
+        raise SourceError(
+            f"{record.name} has a tag {ACCURACY_TAG} that is not a number of metres. Make it again."
+        )
+    return replace(record, accuracy_m=max(float(accuracy), record.accuracy_m or 0)).noted(MADE_FROM_A_MAP)
 
 
 def thumbnail_shape(dataset: DatasetReader) -> tuple[int, int]:

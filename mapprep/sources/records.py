@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 
 UNKNOWN_ACCURACY_M = 5.0
+ACCURACY_TAG = "MAPPREP_ACCURACY_M"  # of a GeoTIFF that was placed by matching it to a map
+MADE_FROM_A_MAP = "It was placed on another map, so it is taken to be no more accurate than it says."
 TILE_KINDS = ("xyz", "wmts", "wms")
 
 

@@ -62,6 +62,14 @@ def test_mapprep_alone_runs_the_shell_example(built, job):
     job.check(built / "fixes.csv")
 
 
+def test_mapprep_alone_takes_photos_without_gps_to_a_kmz_a_report_and_a_mosaic(install, job):
+    environment = install("mapprep")
+    environment.run(EXAMPLES / "after_the_flight.sh", job.map, job.table, "my flight")
+    job.check((out := environment.folder / "my flight") / "fixes.csv")
+    assert {"flight.kmz", "report.html", "mosaic.tif"} < {path.name for path in out.iterdir()}
+    assert len((out / "geotagged/geo.txt").read_text().splitlines()) == 5
+
+
 def test_onboard_alone_locates_without_torch_or_gdal(install, built, job):
     environment, package = install("mapprep-onboard"), built / "mission.zip"
     assert not {"torch", "rasterio", "pyogrio", "mapprep"} & {

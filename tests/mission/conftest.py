@@ -13,8 +13,9 @@ from mapprep.synthetic import (
     generate_landscape,
     generate_patchwork,
     record_flight,
+    render_view,
 )
-from tests.mission.world import HEIGHT_M, HOLE_M, HOSTILE, STRIPS, World, run
+from tests.mission.world import HEIGHT_M, HOLE_M, HOSTILE, STRIPS, World, run, save_photo
 from tests.store.rasters import write_recipe
 
 
@@ -79,3 +80,38 @@ def surveyed(misplaced, fly, tmp_path_factory):
         "evaluate", misplaced.region, flight, "--json", "--report", report, "--save-calibration", calibration
     )
     return outcome, report, calibration, flight
+
+
+@pytest.fixture(scope="session")
+def spoofed(misplaced, tmp_path_factory):
+    """A folder of 14 tagged photos, and their cameras. GNSS is 300 m off in 6 to 10; 8 and 13 are blank."""
+    folder, like = tmp_path_factory.mktemp("spoofed"), Camera(0, 0, 130, width_px=320, height_px=256)
+    cameras = cameras_along(misplaced.ground, [(150, 150), (590, 150), (590, 450), (150, 450)], 14, like)
+    for number, camera in enumerate(cameras):
+        rgb = render_view(misplaced.ground, camera) * (number not in (8, 13))
+        place = camera.lat_deg + 0.0027 * (6 <= number <= 10), camera.lon_deg
+        save_photo(folder / f"{number:02}.jpg", rgb.astype(np.uint8), place, 5 * number, camera.heading_deg)
+    return folder, cameras
+
+
+@pytest.fixture
+def visit(browser):
+    """Also checks that the page raised no error and asked for nothing but itself."""
+    context, faults = browser.new_context(offline=True, viewport={"width": 1280, "height": 800}), []
+
+    def open_page(path):
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda message: faults.append(message.text))
+        page.on(
+            "request",
+            lambda sent: (
+                sent.is_navigation_request() or sent.url.startswith("data:") or faults.append(sent.url)
+            ),
+        )
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    context.close()
+    assert faults == []

@@ -55,6 +55,19 @@ def test_a_full_disk_or_a_kill_leaves_the_earlier_output(world, tmp_path, comman
     assert_survives(tmp_path / "out/out", command, world.region, *more, "--out")
 
 
+def test_and_the_earlier_mosaic(misplaced, fly, tmp_path):
+    arguments = (
+        "mosaic",
+        misplaced.region,
+        fly([(150, 150), (250, 150)], 1),
+        "--gsd",
+        2,
+        "--overwrite",
+        "--out",
+    )
+    assert_survives(tmp_path / "out/out.tif", *arguments)
+
+
 @pytest.mark.parametrize("option", ["--report", "--geojson"])
 def test_and_the_earlier_verification(misplaced, tmp_path, option):
     arguments = "verify", misplaced.region, "--height", 300, option

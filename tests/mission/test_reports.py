@@ -12,29 +12,6 @@ from tests.mission.world import HOLE_M, HOSTILE, WATER_M, run
 FIX, NO_FIX, HOLE = (0x19, 0xC3, 0xFF), (0xFF, 0x4B, 0x2B), (0x59, 0x60, 0x6B)
 
 
-@pytest.fixture
-def visit(browser):
-    """Also checks that the page raised no error and asked for nothing but itself."""
-    context, faults = browser.new_context(offline=True, viewport={"width": 1280, "height": 800}), []
-
-    def open_page(path):
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: faults.append(message.text))
-        page.on(
-            "request",
-            lambda sent: (
-                sent.is_navigation_request() or sent.url.startswith("data:") or faults.append(sent.url)
-            ),
-        )
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    context.close()
-    assert faults == []
-
-
 def on_screen(page, point_m):
     script = "([x, y]) => (p => [p.x, p.y])(new DOMPoint(x, y).matrixTransform(map.getScreenCTM()))"
     return np.array(page.evaluate(script, [float(value) for value in point_m]))

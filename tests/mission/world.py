@@ -10,6 +10,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from PIL import ExifTags, Image
 
 from mapprep.cli.app import main
 from mapprep.synthetic import Ground
@@ -44,6 +45,42 @@ def run(*arguments):
     ):
         main()
     return Outcome(stop.value.code, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
+
+
+def save_photo(path, rgb, place, taken_s=0, heading_deg=0):
+    """Tagged as a DJI aircraft would, 130 m above its take-off."""
+    exif, gps = Image.Exif(), ExifTags.GPS
+    exif[ExifTags.Base.Make] = "DJI"
+    exif[ExifTags.IFD.Exif] = {
+        ExifTags.Base.DateTimeOriginal: f"2026:05:01 10:{taken_s // 60:02}:{taken_s % 60:02}"
+    }
+    exif[ExifTags.IFD.GPSInfo] = {
+        gps.GPSLatitudeRef: "N",
+        gps.GPSLatitude: (0, 0, place[0] * 3600),
+        gps.GPSLongitudeRef: "E",
+        gps.GPSLongitude: (0, 0, place[1] * 3600),
+        gps.GPSAltitude: 530.0,
+    }
+    values = {
+        "GpsLatitude": place[0],
+        "GpsLongtitude": place[1],
+        "RelativeAltitude": 130,
+        "AbsoluteAltitude": 530,
+    }
+    values |= {
+        "GimbalYawDegree": heading_deg,
+        "GimbalPitchDegree": -90,
+        "RtkStdLon": 0.01,
+        "LRFTargetLat": place[0],
+    }
+    xmp = (
+        '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+        '<rdf:Description rdf:about="" xmlns:drone-dji="http://www.dji.com/drone-dji/1.0/" '
+        + " ".join(f'drone-dji:{name}="{value:+}"' for name, value in values.items())
+        + "/></rdf:RDF></x:xmpmeta>"
+    )
+    Image.fromarray(rgb).save(path, exif=exif, xmp=xmp.encode(), quality=90)
+    return path
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,18 @@
 """An evaluation in words, for the terminal and the report, and as JSON."""
 
-from collections import Counter
+import statistics
 from collections.abc import Iterator
 from dataclasses import asdict
+from itertools import islice
 from typing import Any
 
 from mapprep.mission.evaluation.calibrating import LEAST_FRAMES, Estimate, FlightConstants
 from mapprep.mission.evaluation.evaluating import Evaluation
-from mapprep.mission.evaluation.scoring import ScoredFrame
+from mapprep.mission.evaluation.remedies import causes_of
+from mapprep.mission.evaluation.scoring import ScoredFrame, measure
 from mapprep.mission.wording import Row, percent
-from mapprep.onboard.navigation.fix import NoFix
+from mapprep.onboard.navigation.contradictions import contradiction_lines
+from mapprep.onboard.navigation.fix import Fix, NoFix
 
 NO_CALIBRATION = f"that needs {LEAST_FRAMES} fixes with the camera's true position"
 
@@ -18,12 +21,38 @@ _REASONS_LISTED = 3
 
 def headline(result: Evaluation) -> str:
     metrics = result.metrics
-    wrong = {0: "no wrong fix", 1: "1 wrong fix"}.get(metrics.wrong, f"{metrics.wrong} wrong fixes")
+    if result.truth_name is None:
+        return f"Located {metrics.fixes} of {metrics.frames} frames."
+    found, count = f"Found {metrics.found} of {metrics.on_map} frames", metrics.wrong - metrics.disputed
+    wrong = {0: "no wrong fix", 1: "1 wrong fix"}.get(count, f"{count} wrong fixes")
+    if metrics.disputed:
+        return (
+            f"{found}. {metrics.disputed} more fixes are far from the recorded track where GNSS is "
+            f"likelier to be at fault, and cannot be checked. Elsewhere: {wrong}."
+        )
     median = f" The median error is {metrics.errors.median_m:.1f} m." if metrics.errors else ""
-    return f"Found {metrics.found} of {metrics.on_map} frames, with {wrong}.{median}"
+    return f"{found}, with {wrong}.{median}"
 
 
 def rows(result: Evaluation) -> Iterator[Row]:
+    metrics, located = result.metrics, [frame.located for frame in result.frames]
+    if result.truth_name:
+        yield from _error_rows(result)
+    elif accuracies_m := [row.result.accuracy_m for row in located if isinstance(row.result, Fix)]:
+        spread = f"median {statistics.median(accuracies_m):.1f} m, worst {max(accuracies_m):.1f} m"
+        yield "Accuracy", f"{spread}: one standard deviation, with the map's own error"
+    yield from (("Disputed", str(dispute)) for dispute in result.disputes)
+    if metrics.carried:
+        worst_m = metrics.carried_max_error_m
+        worst = "" if worst_m is None else f", at most {worst_m:.1f} m off"
+        yield "Carried", f"{metrics.carried} positions, which are not fixes{worst}"
+    yield from (
+        ("No fix", f"{one.frames}: {one.reason}") for one in islice(causes_of(located), _REASONS_LISTED)
+    )
+    yield "Time", f"median {metrics.median_ms:.0f} ms a frame, 95th percentile {metrics.p95_ms:.0f} ms"
+
+
+def _error_rows(result: Evaluation) -> Iterator[Row]:
     metrics = result.metrics
     counts = (
         (metrics.on_map, "with a true position"),
@@ -52,18 +81,9 @@ def rows(result: Evaluation) -> Iterator[Row]:
                 f"({percent(sigma.within_without_offset[2])} within 3 once their constant part is removed)"
             ),
         )
-    if metrics.carried:
-        worst = (
-            ""
-            if metrics.carried_max_error_m is None
-            else f", at most {metrics.carried_max_error_m:.1f} m off"
-        )
-        yield "Carried", f"{metrics.carried} positions, which are not fixes{worst}"
-    reasons = Counter(
-        frame.located.reason.partition(" (")[0] for frame in result.frames if frame.located.reason
-    )
-    yield from (("No fix", f"{count}: {reason}") for reason, count in reasons.most_common(_REASONS_LISTED))
-    yield "Time", f"median {metrics.median_ms:.0f} ms a frame, 95th percentile {metrics.p95_ms:.0f} ms"
+    undoubted = [frame for frame in result.frames if not frame.is_truth_doubted]
+    if 0 < len(undoubted) < len(result.frames) and (errors := measure(undoubted).errors):
+        yield "Undisputed", f"median {errors.median_m:.2f} m, maximum {errors.max_m:.2f} m"
 
 
 def constant_rows(constants: FlightConstants) -> Iterator[Row]:
@@ -85,6 +105,13 @@ def constant_rows(constants: FlightConstants) -> Iterator[Row]:
 
 
 def notes(result: Evaluation) -> Iterator[str]:
+    yield from result.notes
+    if result.truth_name is None:
+        results = (frame.located.result for frame in result.frames)
+        yield from contradiction_lines([one for one in results if isinstance(one, Fix)])
+        return
+    if any(dispute.blamed != "map" for dispute in result.disputes):
+        yield "Disputed stretches count in every figure but the constants."
     if result.metrics.on_map and not result.truth_on_map:
         yield "No true position lies on the map. Is it the right map? Are lat and lon swapped?"
     if result.was_calibrated:
@@ -102,6 +129,7 @@ def as_json(result: Evaluation) -> dict[str, Any]:
     return {
         **asdict(result.metrics),
         "constants": constants,
+        "disputes": [asdict(dispute) for dispute in result.disputes],
         "notes": list(notes(result)),
         "per_frame": [_frame(frame) for frame in result.frames],
     }
@@ -114,6 +142,7 @@ def _frame(frame: ScoredFrame) -> dict[str, Any]:
     return {
         "file": located.frame.name,
         "outcome": frame.outcome,
+        "disputed": frame.is_disputed,
         "lat": lat_deg,
         "lon": lon_deg,
         "true_lat": true_lat_deg,

@@ -24,6 +24,11 @@ class ScoredFrame:
     lon_lat_deg: tuple[float, float] | None  # what was reported, and compared with the truth
     miss_m: tuple[float, float] | None  # east and north of the truth
     outcome: Outcome
+    is_truth_doubted: bool = False  # it lies in a stretch where GNSS is likelier to be wrong than the fixes
+
+    @property
+    def is_disputed(self) -> bool:
+        return self.outcome == "wrong" and self.is_truth_doubted
 
     @property
     def error_m(self) -> float | None:
@@ -58,6 +63,7 @@ class Metrics:
     fixes: int  # of all frames
     found: int  # within the tolerance
     wrong: int  # beyond it, or for a frame that is off the map
+    disputed: int  # of those, the ones where GNSS is likelier to be at fault
     carried: int
     success_rate: float | None  # of the frames with a true position, those with a fix, right or wrong
     errors: Errors | None
@@ -118,6 +124,7 @@ def measure(scored: Sequence[ScoredFrame]) -> Metrics:
         fixes=sum(isinstance(frame.located.result, Fix) for frame in scored),
         found=outcomes.count("fix"),
         wrong=outcomes.count("wrong"),
+        disputed=sum(frame.is_disputed for frame in scored),
         carried=outcomes.count("carried"),
         success_rate=len(fixed) / on_map if on_map else None,
         errors=_errors(np.hypot(*misses_m.T)) if fixed else None,

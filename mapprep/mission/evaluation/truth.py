@@ -34,7 +34,8 @@ def truth_of(frames: Sequence[Frame], table: Path | None) -> list[Truth | None]:
         truths = [Truth(place[::-1]) if (place := frame.gnss_lat_lon_deg) else None for frame in frames]
         if not any(truths):
             raise MapprepError(
-                "No frame has a GPS position of its own. Give the true positions with --truth."
+                "No frame has a GPS position of its own, and one that --geotag wrote does not count. "
+                "Give the true positions with --truth or --autopilot-log."
             )
         return truths
     rows = read_table(table, _FORM)

@@ -14,6 +14,7 @@ import numpy as np
 
 from mapprep.mission.evaluation import account as evaluation_account
 from mapprep.mission.evaluation.evaluating import Evaluation
+from mapprep.mission.evaluation.remedies import causes_of
 from mapprep.mission.evaluation.scoring import ScoredFrame
 from mapprep.mission.report.pictures import frame_picture, map_blocks
 from mapprep.mission.verification import account as verification_account
@@ -86,11 +87,17 @@ def evaluation_page(result: Evaluation, on_progress: OnProgress = ignore_progres
 
         truths_m = [on_plane(frame.truth.lon_lat_deg if frame.truth else None) for frame in result.frames]
         fixes_m = [on_plane(frame.lon_lat_deg) for frame in result.frames]
+        fixes = [one for frame in result.frames if isinstance(one := frame.located.result, Fix)]
         pictured, cards = _pictured(result.frames), []
         for number, frame in enumerate(result.frames):
             picture = _picture(stored, plane, loader, frame) if number in pictured else None
             point_m = fixes_m[number] or truths_m[number]
-            cards.append(_Card(frame.located.frame.name, frame.outcome, _frame_text(frame), picture, point_m))
+            outcome = (
+                "disputed" if frame.is_disputed else frame.outcome if result.truth_name else _unjudged(frame)
+            )
+            cards.append(
+                _Card(frame.located.frame.name, outcome, _frame_text(frame, result), picture, point_m)
+            )
             on_progress("Drawing the frames", number + 1, len(result.frames))
         shown_m = np.reshape([point for point in truths_m + fixes_m if point], (-1, 2))
         shown_m = shown_m[(np.abs(shown_m - plane.size_m / 2) < 2 * plane.size_m.max()).all(axis=1)]
@@ -106,16 +113,24 @@ def evaluation_page(result: Evaluation, on_progress: OnProgress = ignore_progres
             true_track=_track(result.frames, truths_m),
             found_track=_track(result.frames, fixes_m),
             cards=cards,
+            causes=list(causes_of([frame.located for frame in result.frames])),
+            footprints=[plane.from_lon_lat(fix.footprint_lon_lat) for fix in fixes],
             pictured=len(pictured),
         )
 
 
+def _unjudged(frame: ScoredFrame) -> str:
+    return "fix" if frame.outcome == "unchecked" else frame.outcome
+
+
 def _pictured(frames: Sequence[ScoredFrame]) -> set[int]:
-    wrong = [number for number, frame in enumerate(frames) if frame.outcome == "wrong"][
-        : MOST_FRAME_PICTURES // 2
-    ]
+    wrong = sorted((frame.is_disputed, n) for n, frame in enumerate(frames) if frame.outcome == "wrong")
+    wrong = wrong[: MOST_FRAME_PICTURES // 2]
     count = len(frames) if len(frames) <= MOST_FRAME_PICTURES else MOST_FRAME_PICTURES - len(wrong)
-    return {*wrong, *np.linspace(0, len(frames) - 1, count).round().astype(int).tolist()}
+    return {
+        *(number for _, number in wrong),
+        *np.linspace(0, len(frames) - 1, count).round().astype(int).tolist(),
+    }
 
 
 def _picture(stored: StoredMap, plane: MapPlane, loader: FrameLoader, frame: ScoredFrame) -> str | None:
@@ -127,7 +142,7 @@ def _picture(stored: StoredMap, plane: MapPlane, loader: FrameLoader, frame: Sco
     return frame_picture(stored, plane, grey, result if isinstance(result, Fix) else None)
 
 
-def _frame_text(frame: ScoredFrame) -> str:
+def _frame_text(frame: ScoredFrame, flight: Evaluation) -> str:
     result = frame.located.result
     if isinstance(result, NoFix):
         return result.reason
@@ -135,9 +150,16 @@ def _frame_text(frame: ScoredFrame) -> str:
         "the frame is off the map" if frame.truth and not frame.truth.lon_lat_deg else "error unknown"
     )
     error = unmeasured if frame.error_m is None else f"{frame.error_m:.1f} m off"
+    if flight.truth_name is None:
+        error = f"{result.lat_deg:.6f}, {result.lon_deg:.6f}"
+    spread = (
+        f"accuracy {result.accuracy_m:.1f}"
+        if isinstance(result, Fix) and not flight.truth_name
+        else f"sigma {result.sigma_m:.1f}"
+    )
     more = result.reason if not isinstance(result, Fix) else f"confirmed by the {result.confirmed_by}"
     more += f", {result.inliers} matches" if isinstance(result, Fix) and result.inliers else ""
-    return f"{error}, sigma {result.sigma_m:.1f} m, {more}, {frame.located.time_ms:.0f} ms"
+    return f"{error}, {spread} m, {more}, {frame.located.time_ms:.0f} ms"
 
 
 def _track(frames: Sequence[ScoredFrame], points_m: Sequence[list[float] | None]) -> str:

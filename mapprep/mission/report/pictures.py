@@ -67,11 +67,12 @@ def frame_picture(stored: StoredMap, plane: MapPlane, grey: np.ndarray, fix: Fix
     small = cv2.resize(grey.astype(np.float32), size.tolist(), interpolation=cv2.INTER_AREA)
     low, high = np.percentile(small, [0.5, 99.5])
     frame = np.dstack([np.clip((small - low) * 255 / max(high - low, 1e-6), 0, 255).astype(np.uint8)] * 3)
-    if fix is None or len(fix.matches) < 2:
+    if fix is None:
         return data_url(frame)
 
     source, target_m = fix.matches[:, :2], plane.from_lon_lat(fix.matches[:, 2:4])
-    to_plane = fit_similarity(source, target_m, np.full(len(source), 1 / len(source)))
+    middle = frame_corners(aspect) / 2
+    to_plane = fit_similarity(middle, transform(fix.frame_to_plane, middle), np.ones(len(middle)))
     to_panel = translation(*size / 2) @ np.diag([size[0], size[0], 1.0])
     plane_to_panel = to_panel @ np.diag([1 / _MARGIN, 1 / _MARGIN, 1]) @ np.linalg.inv(to_plane)
     level = stored.levels[level_for(ground_width_m(to_plane), [level.grid.gsd_m for level in stored.levels])]
@@ -87,9 +88,8 @@ def frame_picture(stored: StoredMap, plane: MapPlane, grey: np.ndarray, fix: Fix
     outline = transform(to_right @ to_plane, frame_corners(aspect)).astype(np.int32)
     cv2.polylines(both, [outline], True, _OUTLINE_RGB, 1, cv2.LINE_AA)
     pairs = np.stack([transform(to_panel, source), transform(to_right, target_m)], axis=1).astype(np.int32)
-    cv2.polylines(
-        both, list(pairs[:: math.ceil(len(pairs) / _LINES_DRAWN)]), False, _MATCH_RGB, 1, cv2.LINE_AA
-    )
+    drawn = pairs[:: math.ceil(len(pairs) / _LINES_DRAWN) or 1]  # a track's fix has no matches
+    cv2.polylines(both, list(drawn), False, _MATCH_RGB, 1, cv2.LINE_AA)
     for point in pairs.reshape(-1, 2).tolist():
         cv2.circle(both, point, 2, _MATCH_RGB, -1, cv2.LINE_AA)
     return data_url(both)

@@ -31,9 +31,7 @@ def locate(
     takeoff_elevation: options.TakeoffElevationOption = None,
     gps_prior: options.GpsPriorOption = None,
     fps: options.FpsOption = 5.0,
-    causal: Annotated[
-        bool, typer.Option("--causal", help="Give each row only what earlier rows showed, as in flight.")
-    ] = False,
+    causal: options.CausalOption = False,
 ) -> None:
     """Find where each frame was taken, or say why not."""
     from ..frames import FrameDefaults
@@ -52,12 +50,12 @@ def locate(
             on_progress=partial(on_progress, "Locating"),
             causal=causal,
         )
-    for line in _summary(located):
+    for line in summary_lines(located):
         show(line)
     show(f"Wrote {out}")
 
 
-def _summary(located: list["LocatedFrame"]) -> Iterator[str]:
+def summary_lines(located: list["LocatedFrame"]) -> Iterator[str]:
     from ..navigation.contradictions import contradiction_lines
     from ..navigation.fix import Fix
 

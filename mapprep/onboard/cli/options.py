@@ -52,6 +52,9 @@ GpsPriorOption = Annotated[
     typer.Option(metavar="METRES", help="Search only this near each frame's GPS tag (else it is ignored)."),
 ]
 FpsOption = Annotated[float, typer.Option(help="How many of a video's frames to use each second.")]
+CausalOption = Annotated[
+    bool, typer.Option("--causal", help="Give each row only what earlier rows showed, as in flight.")
+]
 SensorIdOption = Annotated[int, typer.Option(help="PX4's EKF2_AGP0_ID.")]
 SystemIdOption = Annotated[int | None, typer.Option(help="The aircraft, on a link that carries several.")]
 VIDEO_HELP = "A device (/dev/video0), a stream (rtsp://...), a pipe (- is standard input) or a video file."

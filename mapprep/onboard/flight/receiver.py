@@ -12,7 +12,7 @@ from ..store.plane import LatLon, moved
 
 DELAY_S = 0.12  # from a fix to its arrival at the autopilot; what ArduPilot assumes of a u-blox M8
 
-_SATELLITE_FIXES = range(mavlink.GPS_FIX_TYPE_3D_FIX, mavlink.GPS_FIX_TYPE_RTK_FIXED + 1)
+SATELLITE_FIXES = range(mavlink.GPS_FIX_TYPE_3D_FIX, mavlink.GPS_FIX_TYPE_RTK_FIXED + 1)
 _UNKNOWN_UINT16 = 65_535
 STALE_S = 1.5  # an autopilot repeats the last fix of a receiver that has gone silent
 
@@ -29,7 +29,7 @@ class Report:
     def of(cls, message: Any, stamped_s: float, sent_s: float) -> "Report":
         """From GPS_RAW_INT or GPS2_RAW, whose fix reached the autopilot at `stamped_s`."""
         place = lat_lon_of(message)
-        if not place or message.fix_type not in _SATELLITE_FIXES or sent_s - stamped_s > STALE_S:
+        if not place or message.fix_type not in SATELLITE_FIXES or sent_s - stamped_s > STALE_S:
             return cls(sent_s - DELAY_S, None)
         if _UNKNOWN_UINT16 in (message.vel, message.cog):
             return cls(stamped_s - DELAY_S, place)

@@ -43,6 +43,14 @@ class AircraftState:
     gnss_velocity_mps: EastNorth | None  # likewise
 
 
+def range_below_m(message: Any) -> float | None:
+    """From DISTANCE_SENSOR, if it looks down and has a reading."""
+    in_range = message.min_distance < message.current_distance < message.max_distance
+    is_valid = in_range and message.signal_quality != 1  # 1 marks an invalid reading, and 0 an unrated one
+    looks_down = message.orientation == mavlink.MAV_SENSOR_ROTATION_PITCH_270
+    return message.current_distance / 100 if is_valid and looks_down else None
+
+
 class Telemetry:
     """Written by the link's thread and read by others."""
 
@@ -135,10 +143,8 @@ class Telemetry:
                 self._travel.add(time_s, np.array([message.vy, message.vx]) / 100)
         elif kind == "ALTITUDE":  # PX4 sends this even when it has no position
             self._heights.add(arrival_s, message.altitude_amsl, message.altitude_relative)
-        elif kind == "DISTANCE_SENSOR" and message.orientation == mavlink.MAV_SENSOR_ROTATION_PITCH_270:
-            in_range = message.min_distance < message.current_distance < message.max_distance
-            if in_range and message.signal_quality != 1:  # 1 marks an invalid reading, and 0 an unrated one
-                self._range.add(arrival_s, message.current_distance / 100)
+        elif kind == "DISTANCE_SENSOR" and (range_m := range_below_m(message)):
+            self._range.add(arrival_s, range_m)
         elif kind in ("GPS_RAW_INT", "GPS2_RAW"):
             self._receive_gnss(kind, message, arrival_s)
 

@@ -83,7 +83,8 @@ class Watch:
             if self._sigmas_apart(known, report.lat_lon_deg)[0] < _AGREES_SIGMAS if known else is_back:
                 self.fault, self._jumped_m = None, np.zeros(2)
 
-    def compare(self, fix: Estimate, receiver_deg: LatLon) -> None:
+    def compare(self, fix: Estimate, receiver_deg: LatLon) -> bool:
+        """Whether the two agree."""
         step_s, self._compared_s = min(fix.time_s - self._compared_s, _MOST_STEP_S), fix.time_s
         sigmas, comparison = self._sigmas_apart(fix, receiver_deg)
         excess = min(sigmas - _DIFFERS_SIGMAS, _MOST_EXCESS_SIGMAS)
@@ -98,6 +99,7 @@ class Watch:
         is_due = not self._agreements or fix.time_s - self._agreements[-1].fix.time_s >= 1
         if is_due and self._agreed_s and not self.fault:
             self._agreements.append(comparison)
+        return sigmas < _AGREES_SIGMAS
 
     def _sigmas_apart(self, known: Estimate, receiver_deg: LatLon) -> tuple[float, _Comparison]:
         """The map's offset is only roughly known, but it changes slowly, so a change shows far sooner."""

@@ -70,3 +70,4 @@ class Frame:
     lens: Lens | None = None  # its distortion must be removed before `hints` hold
     source: Path | None = None  # the table or video that listed it; only frames of one source form a track
     page: int = 0  # of a file with several pictures
+    taken_s: float | None = None  # a photo's Unix time, by the camera's clock and often in no stated zone

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from .frame import Frame
-from .picture import grey_of, grey_of_page, open_picture
+from .picture import colours_of_page, grey_of, grey_of_page, open_picture
 from .undistortion import undistort
 from .video import VideoFile
 
@@ -22,8 +22,17 @@ class FrameLoader:
 
     def load(self, frame: Frame) -> np.ndarray:
         """(h, w) float32 in 0..1. Raises UnreadableFrameError."""
-        grey = grey_of(self._from_video(frame)) if frame.in_video else self._from_picture(frame)
+        grey = grey_of(self.from_video(frame)) if frame.in_video else self._from_picture(frame)
         return undistort(grey, frame.lens) if frame.lens else grey
+
+    def load_colours(self, frame: Frame, least_width_px: int) -> np.ndarray | None:
+        """(h, w, 3) uint8, of that width or more if the picture has it; None if it is stored as grey."""
+        if frame.in_video:
+            rgb: np.ndarray | None = self.from_video(frame)
+        else:
+            with open_picture(frame.path) as picture:
+                rgb = colours_of_page(picture, frame.path, frame.page, least_width_px)
+        return undistort(rgb, frame.lens) if frame.lens and rgb is not None else rgb
 
     def close(self) -> None:
         if self._video:
@@ -41,7 +50,8 @@ class FrameLoader:
             self.close()
         return grey
 
-    def _from_video(self, frame: Frame) -> np.ndarray:
+    def from_video(self, frame: Frame) -> np.ndarray:
+        """(h, w, 3) uint8, as it was recorded."""
         assert frame.time_s is not None
         if self._video is None or self._video.path != frame.path or self._video.time_s > frame.time_s + 0.01:
             self.close()

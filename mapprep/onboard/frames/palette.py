@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 # Distances are between 8-bit RGB colours.
-_MIN_MEDIAN_CHROMA = 60
+PALETTE_CHROMA = 60  # the least median
 _MIN_PEAK_CHROMA = 180  # every palette reaches a nearly pure colour, and no landscape does
 _KNOT_SPACING = 36
 _MIN_KNOT_SHARE = 0.0005
@@ -26,10 +26,9 @@ def palette_intensity(rgb: np.ndarray) -> np.ndarray | None:
     None where plain brightness is the better answer: for a photo, a grey frame, or a palette such as ironbow
     that brightens steadily (JPEG keeps brightness sharper than colour).
     """
-    stride = max(1, round((rgb.shape[0] * rgb.shape[1] / _SAMPLES) ** 0.5))
-    if np.median(np.ptp(cv2.split(rgb[::stride, ::stride]), axis=0)) < _MIN_MEDIAN_CHROMA:
+    if median_chroma(rgb) < PALETTE_CHROMA:
         return None
-    colours = _smooth_colours(rgb, stride)
+    colours = _smooth_colours(rgb, stride := _stride(rgb))
     knots = _knots(colours)
     curve = _trace(knots, _contacts(rgb, knots, stride))
     if len(curve) < _MIN_CURVE_LENGTH or np.ptp(curve, axis=1).max() < _MIN_PEAK_CHROMA:
@@ -46,6 +45,15 @@ def palette_intensity(rgb: np.ndarray) -> np.ndarray | None:
     lookup[used] = _nearest(centres, curve) / (len(curve) - 1)
     # A colour smeared across an edge can land on a distant part of the curve.
     return cv2.medianBlur(lookup[cells], 3)
+
+
+def median_chroma(rgb: np.ndarray) -> float:
+    stride = _stride(rgb)
+    return float(np.median(np.ptp(cv2.split(rgb[::stride, ::stride]), axis=0)))
+
+
+def _stride(rgb: np.ndarray) -> int:
+    return max(1, round((rgb.shape[0] * rgb.shape[1] / _SAMPLES) ** 0.5))
 
 
 def _nearest(colours: np.ndarray, among: np.ndarray) -> np.ndarray:

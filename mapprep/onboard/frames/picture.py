@@ -29,7 +29,7 @@ _NOT_A_PAGE = 0b101  # in a TIFF's NewSubfileType: a preview, or a mask
 _DAMAGE = OSError, ValueError, SyntaxError, EOFError, TypeError, KeyError, struct.error  # as Pillow says it
 _STRIP_PIXELS = 8_000_000
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "PPM")
-_MAX_THERMAL_SIDE_PX = 2048
+MAX_THERMAL_SIDE_PX = 2048
 _SAMPLE_PIXELS = 30_000  # enough for a percentile
 _MAX_LOST_SHARE = 0.05
 _JPEG_END = b"\xff\xd9"
@@ -65,8 +65,8 @@ def grey_of_page(opened: Image.Image, path: Path, page: int) -> np.ndarray:
     with _reading(path):
         opened.seek(page)
         _check_page(opened)
-        could_be_thermal = max(opened.size) <= _MAX_THERMAL_SIDE_PX
-        picture = _decode(opened, path, None if could_be_thermal else "L")
+        could_be_thermal = max(opened.size) <= MAX_THERMAL_SIDE_PX
+        picture = _decode(opened, path, None if could_be_thermal else "L", _reduction(opened))
         if picture.mode.startswith(("I", "F")):
             return _stretch(np.asarray(_reduce(picture, "F")))
         if picture.mode == "L":
@@ -76,12 +76,22 @@ def grey_of_page(opened: Image.Image, path: Path, page: int) -> np.ndarray:
     return np.asarray(colour.convert("L")) / np.float32(255) if intensity is None else intensity
 
 
+def colours_of_page(opened: Image.Image, path: Path, page: int, least_width_px: int) -> np.ndarray | None:
+    """(h, w, 3) uint8, decoded no larger than need be; None for a picture that has no colours."""
+    with _reading(path):
+        opened.seek(page)
+        _check_page(opened)
+        if opened.mode.startswith(("I", "F", "L")):
+            return None
+        return np.asarray(_decode(opened, path, "RGB", max(1, opened.width // least_width_px)).convert("RGB"))
+
+
 def grey_of(pixels: np.ndarray) -> np.ndarray:
     """`load_grey` for a picture in memory: (h, w) of any type and range, or (h, w, 3) uint8 RGB."""
     is_colour = pixels.ndim == 3 and pixels.shape[2] == 3 and pixels.dtype == np.uint8
     if not (is_colour or pixels.ndim == 2) or not pixels.size:
         raise ValueError(f"A picture must be (h, w), or (h, w, 3) uint8; not {pixels.shape} {pixels.dtype}.")
-    could_be_thermal = max(pixels.shape) <= _MAX_THERMAL_SIDE_PX
+    could_be_thermal = max(pixels.shape) <= MAX_THERMAL_SIDE_PX
     if pixels.dtype != np.uint8:
         pixels = pixels.astype(np.float32)
     if (factor := max(pixels.shape) // WORKING_SIDE_PX) > 1:
@@ -162,10 +172,9 @@ def _orientation_applied(picture: Image.Image) -> int:
     return picture.getexif().get(ExifTags.Base.Orientation, 1) if picture.format == "TIFF" else 1
 
 
-def _decode(picture: Image.Image, path: Path, mode: str | None) -> Image.Image:
+def _decode(picture: Image.Image, path: Path, mode: str | None, factor: int) -> Image.Image:
     """A JPEG is decoded at no more than the size, and in the mode, that is wanted."""
     undo = _UNDO_ORIENTATION.get(_orientation_applied(picture))
-    factor = _reduction(picture)
     picture.draft(mode, (max(1, picture.width // factor), max(1, picture.height // factor)))
     try:
         picture.load()

@@ -215,7 +215,9 @@ def _completed(frame: Frame, tags: PhotoTags | None, defaults: FrameDefaults) ->
         camera_aspect=photo.camera_aspect if lens else None,
         is_calibrated=bool(lens),
     )
-    return replace(frame, hints=hints, gnss_lat_lon_deg=position, lens=lens)
+    return replace(
+        frame, hints=hints, gnss_lat_lon_deg=position, lens=lens, taken_s=tags.taken_s if tags else None
+    )
 
 
 def _first(*values: float | None) -> float | None:

@@ -5,12 +5,15 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from PIL import ExifTags, Image
 
 from ..errors import UnreadableFrameError
 from .picture import open_picture, pages_in, sensor_size_px
+
+FROM_A_MAP = "Matched to a map by mapprep"  # how a geotagged copy says that it was placed
 
 # Cameras write XMP that no XML parser accepts (the XT S repeats an attribute) and under varying prefixes, so
 # numbers are picked out by local name, from attributes and from elements.
@@ -32,8 +35,10 @@ class PhotoTags:
     exif: Mapping[int, float]
     xmp: Mapping[str, float]  # each as Name, and as prefix:Name or Structure:Name
     dewarp_data: str  # DJI's lens calibration, without its date
-    gps_lat_lon_deg: tuple[float, float] | None
+    gps_lat_lon_deg: tuple[float, float] | None  # None too where mapprep wrote it: that is no witness
     is_geotiff: bool
+    altitude_m: float | None = None  # above the sea
+    taken_s: float | None = None
 
     @property
     def camera(self) -> str:
@@ -63,6 +68,10 @@ def _tags_of(picture: Image.Image) -> PhotoTags:
     entries = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
     packet = packet if isinstance(packet := picture.info.get("xmp"), bytes) else b""
     xmp, dewarp = _xmp_numbers(packet), _DEWARP_DATA.search(packet)
+    gps = exif.get_ifd(ExifTags.IFD.GPSInfo)
+    is_from_map = (
+        FROM_A_MAP in str(gps.get(ExifTags.GPS.GPSProcessingMethod)) or FROM_A_MAP.encode() in packet
+    )
     return PhotoTags(
         width_px=width_px,
         height_px=height_px,
@@ -71,9 +80,27 @@ def _tags_of(picture: Image.Image) -> PhotoTags:
         exif={tag: number for tag, value in entries.items() if (number := _number(value)) is not None},
         xmp=xmp,
         dewarp_data=dewarp[1].decode() if dewarp else "",
-        gps_lat_lon_deg=_position(exif.get_ifd(ExifTags.IFD.GPSInfo), xmp),
+        gps_lat_lon_deg=None if is_from_map else _position(gps, xmp),
         is_geotiff=_GEOTIFF_KEYS_TAG in entries,
+        altitude_m=_altitude_m(gps, xmp),
+        taken_s=_taken_s(entries),
     )
+
+
+def _altitude_m(gps: Mapping[int, object], xmp: Mapping[str, float]) -> float | None:
+    if (altitude_m := _number(gps.get(ExifTags.GPS.GPSAltitude))) is None:
+        return xmp.get("AbsoluteAltitude")
+    return -altitude_m if gps.get(ExifTags.GPS.GPSAltitudeRef) in (1, b"\x01") else altitude_m
+
+
+def _taken_s(entries: Mapping[int, object]) -> float | None:
+    tags = ExifTags.Base.DateTimeOriginal, ExifTags.Base.SubsecTimeOriginal, ExifTags.Base.OffsetTimeOriginal
+    moment, fraction, zone = (str(entries.get(tag, "")).strip("\0 :") for tag in tags)
+    try:
+        taken = datetime.strptime(f"{moment}.{fraction[:6] or 0}{zone or 'Z'}", "%Y:%m:%d %H:%M:%S.%f%z")
+    except ValueError:
+        return None
+    return taken.timestamp()
 
 
 def _number(value: object) -> float | None:

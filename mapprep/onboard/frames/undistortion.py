@@ -16,7 +16,7 @@ _MOST_NARROWINGS = 400
 
 def undistort(grey: np.ndarray, lens: Lens) -> np.ndarray:
     """The same size of picture, `undistorted_hfov_deg` across and filled to its edges."""
-    height_px, width_px = grey.shape
+    height_px, width_px = grey.shape[:2]
     if not math.isclose(width_px / height_px, lens.width_px / lens.height_px, rel_tol=0.01):
         raise UnreadableFrameError(
             f"the picture's shape is not the calibrated one ({width_px} x {height_px}, not "

@@ -44,7 +44,9 @@ class LowBand:
         as_matrices = np.array([[across.real, -across.imag], [across.imag, across.real]], np.float32)
         self._across = as_matrices.transpose(2, 0, 1, 3).reshape(2 * len(across), 2, -1)
         # A real picture's other half of the spectrum mirrors this one. The edge counts half on each side.
-        rows, cols = (np.float32([0.5, *[1] * (len(one) - 2), 0.5]).repeat(2) for one in (down, across))
+        rows, cols = (
+            np.array([0.5, *[1] * (len(one) - 2), 0.5], np.float32).repeat(2) for one in (down, across)
+        )
         self._down_again = np.ascontiguousarray(self._down[:, :side].T * rows / (2 * side**2))
         self._across_again = np.ascontiguousarray(self._across[..., :side].swapaxes(0, 1) * cols[:, None])
 

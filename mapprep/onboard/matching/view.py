@@ -39,6 +39,12 @@ def filled(grey: np.ndarray, valid: np.ndarray, side_px: int) -> np.ndarray:
     return np.where(valid, grey, nearby).astype(np.float32)
 
 
+def middle_of(pixels: np.ndarray) -> np.ndarray:
+    """What is matched of a picture: all of it, unless it is a tall strip."""
+    excess_px = (len(pixels) - _TALLEST_ASPECT * pixels.shape[1]) // 2
+    return pixels[excess_px:-excess_px] if excess_px > 0 else pixels
+
+
 class Picture:
     """A frame's pixels, at an ordinary contrast whatever the sensor gave."""
 
@@ -47,8 +53,7 @@ class Picture:
         if grey.ndim != 2 or not grey.size:
             raise ValueError(f"A frame must be one grey band, (height, width); this one is {grey.shape}.")
         self.whole_aspect = grey.shape[0] / grey.shape[1]  # before a tall strip is cut
-        if (excess_px := (len(grey) - _TALLEST_ASPECT * grey.shape[1]) // 2) > 0:
-            grey = grey[excess_px:-excess_px]
+        grey = middle_of(grey)
         self.aspect = grey.shape[0] / grey.shape[1]
         self.is_inverted = self.may_be_negative = False
         self._reductions: dict[int, tuple[np.ndarray, np.ndarray]] = {}

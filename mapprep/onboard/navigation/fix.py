@@ -44,6 +44,9 @@ class Fix:
     contradictions: tuple[Contradiction, ...] = ()
     content: Content = field(default_factory=Content, repr=False)  # "the image" above is this part
     confirmed_by: Witness = "frame"  # "track": by the ground flown over, so `inliers` is 0
+    # The homography onto the map's own plane, as in `matching.geometry`; a calibration does not move it.
+    frame_to_plane: np.ndarray = field(default_factory=lambda: np.eye(3), compare=False, repr=False)
+    aspect: float = field(default=1.0, repr=False)  # the image's height over its width
 
 
 @dataclass(frozen=True)

@@ -108,9 +108,10 @@ class Locator:
             on_level_m = centre_m
             for _ in range(5):
                 centre_m = centre_m + 0.7 * (on_level_m - flatten(centre_m[None])[0])
-        outline_m = footprint(alignment.frame_to_plane, picture.aspect)
         places = self.plane.to_lon_lat(matches.target), -self.terrain.depths_m(matches.target)
-        fix = self.fix_at(pose, centre_m, outline_m, picture.content, hints, "frame")
+        fix = self.fix_at(
+            pose, centre_m, alignment.frame_to_plane, picture.aspect, picture.content, hints, "frame"
+        )
         return replace(fix, inliers=alignment.inliers, matches=np.column_stack([matches.source, *places]))
 
     def has_imagery(self, point_m: np.ndarray) -> bool:
@@ -122,7 +123,8 @@ class Locator:
         self,
         pose: Pose,
         centre_m: np.ndarray,
-        outline_m: np.ndarray,
+        frame_to_plane: np.ndarray,
+        aspect: float,
         content: Content,
         hints: Hints,
         by: Witness,
@@ -142,7 +144,9 @@ class Locator:
             heading_deg=heading_deg,
             height_m=pose.height_m if hints.hfov_deg else None,
             inliers=0,
-            footprint_lon_lat=tuple(map(tuple, self.plane.to_lon_lat(outline_m).tolist())),
+            footprint_lon_lat=tuple(
+                map(tuple, self.plane.to_lon_lat(footprint(frame_to_plane, aspect)).tolist())
+            ),
             pitch_deg=pose.attitude.pitch_deg,
             roll_deg=pose.attitude.roll_deg,
             covariance_m2=(tuple(east_m2), tuple(north_m2)),
@@ -150,6 +154,8 @@ class Locator:
             accuracy_m=math.hypot(pose.sigma_m, self._reference.accuracy_m),
             content=content,
             confirmed_by=by,
+            frame_to_plane=frame_to_plane,
+            aspect=aspect,
             contradictions=tuple(contradiction_of(doubt, hints, heading_deg) for doubt in pose.doubts),
         )
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from ...frames.frame import Hints
 from ...frames.markings import Content
-from ...matching.geometry import footprint
 from ...matching.hints import PlaneHints
 from ..fix import Carried, Fix
 from ..locator import Locator
@@ -38,7 +37,8 @@ def result_of(
         reason = OFF_THE_MAP
     elif standing.is_confirmed and locator.matcher.policy.is_useful(pose, place.width_m):
         to_plane = homography_of(place.mean) @ frames_to_patch(moment.tilt.angles_deg, hints.likely_focal)
-        outline_m = footprint(to_plane, moment.aspect)
-        return locator.fix_at(pose, place.mean[CENTRE], outline_m, moment.content, moment.hints, "track")
+        return locator.fix_at(
+            pose, place.mean[CENTRE], to_plane, moment.aspect, moment.content, moment.hints, "track"
+        )
     lon_deg, lat_deg = locator.plane.to_lon_lat(pose.position_m).tolist()
     return Carried(lat_deg, lon_deg, pose.sigma_m, age_s, reason)

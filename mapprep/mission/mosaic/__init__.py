@@ -1,0 +1,1 @@
+"""`mapprep mosaic`: a flight's located frames, laid onto the ground."""

@@ -1,0 +1,1 @@
+"""`mapprep locate`: a flight's positions, in the forms that other tools open."""

@@ -1,0 +1,212 @@
+"""A folder of geotagged copies, with OpenDroneMap's geo.txt."""
+
+import hashlib
+import io
+import math
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from mapprep.mission.placing.containers import STARTS, retagged
+from mapprep.mission.placing.geotag import Geotag, Position
+from mapprep.onboard.drafts import check_writable, write_whole
+from mapprep.onboard.errors import MapprepError, UnreadableFrameError, UsageError
+from mapprep.onboard.frames import Frame, FrameLoader
+from mapprep.onboard.frames.attitude import STRAIGHT_DOWN_DEG
+from mapprep.onboard.frames.tags import FROM_A_MAP, read_tags
+from mapprep.onboard.navigation.fix import Fix
+from mapprep.onboard.navigation.fixes_table import LocatedFrame
+from mapprep.onboard.navigation.navigator import Navigator
+from mapprep.onboard.store.integrity import OnProgress
+
+GEO_FILE = "geo.txt"
+
+_GEO_START = f"EPSG:4326\n# {FROM_A_MAP}\n"
+_SUFFIXES = frozenset({".jpg", ".jpeg", ".tif", ".tiff", ".png"})
+_STILL_QUALITY = 95
+_ALTITUDE_SIGMA_M = 10.0  # of a barometer, or of a terrain model
+
+
+@dataclass(frozen=True)
+class Copy:
+    number: int  # of its frame
+    frame: Frame
+    path: Path
+
+
+@dataclass(frozen=True)
+class _GeoRow:
+    name: str
+    fix: Fix
+    altitude_m: float | None
+    height_m: float | None
+
+
+def plan_copies(frames: Sequence[Frame], folder: Path) -> list[Copy]:
+    """Refuses whatever would touch an original, or replace a file that is not such a copy."""
+    firsts: dict[tuple[str, float | None], int] = {}
+    for number, frame in enumerate(frames):
+        if not frame.in_video and ("#page=" in frame.name or frame.path.suffix.lower() not in _SUFFIXES):
+            raise UsageError(
+                f"--geotag takes videos, and JPEG, TIFF or PNG files of one picture; not {frame.name}."
+            )
+        firsts.setdefault((os.path.realpath(frame.path), frame.time_s if frame.in_video else None), number)
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is a file. Give --geotag a folder.")
+    originals = {Path(path) for path, _ in firsts}
+    homes = {one.parent for one in originals} | {Path(os.path.realpath(one.path.parent)) for one in frames}
+    if Path(os.path.realpath(folder)) in homes:
+        raise UsageError(
+            f"{folder} holds the originals, which are never changed. Give --geotag another folder."
+        )
+    check_writable(geo := folder / GEO_FILE)
+    if geo.exists() and not geo.read_bytes().startswith(_GEO_START.encode()):
+        raise UsageError(f"{geo} exists, and this command did not write it. Give --geotag another folder.")
+    names = _names([frames[number] for number in firsts.values()])
+    copies = [Copy(n, frames[n], folder / name) for n, name in zip(firsts.values(), names, strict=True)]
+    for copy in copies:
+        if copy.path.is_symlink() or (copy.path.exists() and not _is_earlier_copy(copy, originals)):
+            raise UsageError(
+                f"{copy.path} exists, and is not a copy of {copy.frame.name}. Give --geotag another folder."
+            )
+    return copies
+
+
+def write_copies(
+    copies: Sequence[Copy],
+    located: Sequence[LocatedFrame],
+    rejected: set[int],
+    navigator: Navigator,
+    on_progress: OnProgress,
+) -> list[str]:
+    """Returns what the user should know. `rejected` are the frames whose recorded position is false."""
+    rows, failures, counts = [], [], Counter[str]()
+    with closing(FrameLoader()) as loader:
+        for done, copy in enumerate(copies, 1):
+            fix = result if isinstance(result := located[copy.number].result, Fix) else None
+            try:
+                geotag = _geotag(copy, fix, copy.number in rejected, navigator)
+                counts[_write(copy, geotag, loader)] += 1
+            except (ValueError, UnreadableFrameError) as error:
+                failures.append(f"{copy.frame.name} ({error})")
+            else:
+                if fix and geotag:
+                    altitude_m = (
+                        _recorded_altitude_m(copy.frame) if geotag.keeps_altitude else geotag.altitude_m
+                    )
+                    height_m = copy.frame.hints.height_above_takeoff_m or fix.height_m
+                    rows.append(_GeoRow(copy.path.name, fix, altitude_m, height_m))
+            on_progress("Geotagging", done, len(copies))
+    listed = [row for row in rows if len(row.name.split()) == 1 and not row.name.startswith(("#", " "))]
+    folder = copies[0].path.parent
+    write_whole(folder / GEO_FILE, os.fsencode(_geo_text(listed)))
+    if failures:
+        raise MapprepError(
+            f"{len(failures)} could not be geotagged, such as {failures[0]}. The rest are in {folder}."
+        )
+    notes = ["Copies: " + ", ".join(f"{count} {what}" for what, count in counts.items()) + "."]
+    if len(listed) < len(rows):
+        notes.append(
+            f"{GEO_FILE} cannot name {len(rows) - len(listed)} of them, for their spaces. Their tags serve."
+        )
+    return notes
+
+
+def _geotag(copy: Copy, fix: Fix | None, is_rejected: bool, navigator: Navigator) -> Geotag | None:
+    """None where nothing is known against what the photo says."""
+    if fix is None:
+        return (
+            Geotag(None, False, None, _identity(copy.frame))
+            if is_rejected and not copy.frame.in_video
+            else None
+        )
+    ground_m = navigator.elevation_m(fix.lat_deg, fix.lon_deg)
+    altitude_m = None if ground_m is None or fix.height_m is None else ground_m + fix.height_m
+    position = Position(fix.lat_deg, fix.lon_deg, fix.accuracy_m)
+    return Geotag(position, altitude_m is None and not is_rejected, altitude_m, _identity(copy.frame))
+
+
+def _write(copy: Copy, geotag: Geotag | None, loader: FrameLoader) -> str:
+    """What became of it, in words."""
+    if copy.frame.in_video:
+        if geotag is None:
+            copy.path.unlink(missing_ok=True)  # an earlier run's position
+            return "video frames left out, having no fix"
+        Image.fromarray(loader.from_video(copy.frame)).save(
+            still := io.BytesIO(), "JPEG", quality=_STILL_QUALITY
+        )
+        data = still.getvalue()
+    elif not (data := _original(copy.frame)).startswith(STARTS) and geotag is None:
+        return "left out, being unreadable"
+    write_whole(copy.path, retagged(data, geotag) if geotag else data)
+    if geotag is None:
+        return "unchanged, having no fix"
+    return "with the position found" if geotag.position else "with a false position removed"
+
+
+def _names(frames: Sequence[Frame]) -> list[str]:
+    """Their own, with as many of their folders in front as tell them apart."""
+    parts = [
+        (*path.parts[1:-1], f"{path.stem}_{frame.time_s:09.3f}s.jpg" if frame.in_video else path.name)
+        for frame in frames
+        for path in [Path(os.path.abspath(frame.path))]  # noqa: PTH100 (a link keeps its own name)
+    ]
+    names = [one[-1] for one in parts]
+    for depth in range(2, max(map(len, parts)) + 1):
+        counts = Counter(name.casefold() for name in names)
+        names = [
+            "_".join(one[-depth:]) if counts[name.casefold()] > 1 else name
+            for one, name in zip(parts, names, strict=True)
+        ]
+    [(name, count)] = Counter(name.casefold() for name in names).most_common(1)
+    if count > 1:
+        raise UsageError(f"Two copies would be named {name}. Rename one of the originals.")
+    return names
+
+
+def _original(frame: Frame) -> bytes:
+    try:
+        return frame.path.read_bytes()
+    except OSError:  # the fixes table says why
+        return b""
+
+
+def _identity(frame: Frame) -> str:
+    if not frame.in_video:
+        return hashlib.sha256(_original(frame)).hexdigest()
+    return hashlib.sha256(
+        f"{frame.path.name!a} {frame.path.stat().st_size} {frame.time_s}".encode()
+    ).hexdigest()
+
+
+def _is_earlier_copy(copy: Copy, originals: set[Path]) -> bool:
+    if not copy.path.is_file() or copy.path.resolve() in originals:
+        return False
+    data, identity = copy.path.read_bytes(), _identity(copy.frame)
+    return identity.encode() in data or hashlib.sha256(data).hexdigest() == identity
+
+
+def _recorded_altitude_m(frame: Frame) -> float | None:
+    with suppress(UnreadableFrameError):
+        return None if frame.in_video else read_tags(frame.path).altitude_m
+    return None
+
+
+def _geo_text(rows: Sequence[_GeoRow]) -> str:
+    """Accuracies come after the height, so one kind of height that all the photos have is written."""
+    kinds = [row.altitude_m for row in rows], [row.height_m for row in rows]
+    heights_m = next((kind for kind in kinds if None not in kind), [None] * len(rows))
+    lines = []
+    for row, height_m in zip(rows, heights_m, strict=True):
+        fix, more = row.fix, ""
+        if height_m is not None:
+            angles_deg = fix.heading_deg, fix.pitch_deg - STRAIGHT_DOWN_DEG, fix.roll_deg
+            sigmas_m = fix.accuracy_m, math.hypot(fix.height_sigma_m or 0, _ALTITUDE_SIGMA_M)
+            more = "".join(f" {value:z.2f}" for value in (height_m, *angles_deg, *sigmas_m))
+        lines.append(f"{row.name} {fix.lon_deg:.8f} {fix.lat_deg:.8f}{more}\n")
+    return _GEO_START + "".join(lines)

@@ -1,0 +1,1 @@
+"""A recorded flight, located: what `locate`, `evaluate` and `mosaic` share."""

@@ -1,0 +1,90 @@
+"""Who is blamed when a recorded track and the fixes differ."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from mapprep.mission.replay.disputes import Timed, find_disputes, rejected_frames
+from mapprep.onboard import Fix, NoFix
+from mapprep.onboard.flight.receiver import Report
+from mapprep.onboard.frames import Frame
+from mapprep.onboard.matching.geometry import similarity, translation
+from mapprep.onboard.navigation.fixes_table import LocatedFrame
+from mapprep.onboard.store.plane import moved
+
+
+def disputes(by_receiver, by_map=lambda number: 0, step_s=2.0, count=60, has_velocity=False):
+    """At 10 m/s to the east. Each function gives a frame's error to the north, or None for no position."""
+    frames, reports, noise = [], [], np.random.default_rng(0).normal(0, 1, (count, 2, 2))
+    for number in range(count):
+        time_s, errors_m = number * step_s, (by_receiver(number), by_map(number))
+        recorded, found = (
+            None if error_m is None else moved((47, 8), np.add(wobble, (10 * time_s, error_m)))
+            for error_m, wobble in zip(errors_m, noise[number], strict=True)
+        )
+        to_plane = translation(10 * time_s, -(errors_m[1] or 0)) @ similarity(scale=100)
+        fix = Fix(*found, 2.0, *found, 90, 100, 20, (), frame_to_plane=to_plane) if found else NoFix("weak")
+        frames.append(Timed(number, time_s, LocatedFrame(Frame("f", Path("f")), fix, 1), recorded))
+        reports.append(Report(time_s, recorded, (10, 0) if has_velocity and recorded else None))
+    return find_disputes(frames, reports, 5.0, "")
+
+
+def between(first, last, error_m):
+    return lambda number: error_m if first <= number <= last else 0
+
+
+def spans(found):
+    return [(one.frames[0], one.frames[-1], one.fault, one.blamed) for one in found]
+
+
+def test_a_good_flight_and_a_lone_wrong_fix_are_not_in_dispute():
+    assert disputes(between(0, 0, 0)) == disputes(between(0, 0, 0), between(20, 20, 300)) == []
+
+
+def test_a_track_that_leaps_is_blamed_whichever_it_is():
+    assert spans(found := disputes(between(20, 29, 200))) == [(20, 29, "differs", "receiver")]
+    assert found[0].apart_m == pytest.approx(200, abs=3) and "leaps" in found[0].why
+    assert spans(found := disputes(between(0, 0, 0), between(20, 45, 200))) == [(20, 45, "differs", "fixes")]
+    assert rejected_frames(found) == set()
+
+
+def test_frames_without_a_fix_belong_to_a_stretch_up_to_the_fixes_that_agree():
+    found = disputes(between(20, 29, 200), lambda number: None if number in (10, 20, 25, 29) else 0)
+    assert rejected_frames(found) == set(range(20, 30))
+
+
+def test_a_slow_drift_is_blamed_on_the_receiver_only_if_the_fixes_cover_separate_ground():
+    [found] = disputes(lambda number: max(0, number - 20) * 3)
+    assert found.blamed == "receiver" and 21 <= found.frames[0] <= 25 and found.frames[-1] == 59
+    [found] = disputes(lambda number: max(0, number - 20) * 3, step_s=0.2)
+    assert found.blamed == "fixes"
+
+
+def test_a_wrong_fix_inside_a_false_stretch_is_not_excused():
+    [found] = disputes(between(20, 39, 200), between(30, 30, -400))
+    assert (found.blamed, found.strays) == ("receiver", (30,))
+
+
+def test_a_steady_offset_is_the_maps_unless_it_is_too_large_or_ends():
+    assert spans(disputes(lambda number: 60)) == [(0, 59, "differs", "map")]
+    assert spans(disputes(lambda number: 5000)) == [(0, 59, "differs", "receiver")]
+    assert spans(disputes(between(0, 40, 60))) == [(0, 40, "differs", "receiver")]
+    assert spans(disputes(lambda number: 60 + 300 * (number > 40))) == [
+        (0, 59, "differs", "map"),
+        (41, 59, "differs", "receiver"),
+    ]
+
+
+@pytest.mark.parametrize("by_map", [lambda number: 0, lambda number: None])
+def test_a_receivers_own_jump_and_jamming_need_no_map(by_map):
+    def error_m(number):
+        return 0 if number < 50 else 200 if number < 100 else None if number % 3 == 1 else 37 * number % 500
+
+    found = disputes(error_m, by_map, step_s=0.2, count=150, has_velocity=True)
+    assert spans(found) == [(50, 99, "jumped", "receiver"), (100, 149, "jammed", "receiver")]
+
+
+def test_a_stretch_ends_when_the_receiver_agrees_again():
+    found = disputes(between(50, 70, None), step_s=0.2, count=150, has_velocity=True)
+    assert spans(found) == [(50, 70, "jammed", "receiver")]
