@@ -24,8 +24,13 @@ PIXELS = np.random.default_rng(0).integers(0, 255, (24, 32, 3), np.uint8)
 
 def read(data):
     with Image.open(io.BytesIO(data)) as picture:
-        pages = [np.asarray(picture.seek(page) or picture) for page in range(getattr(picture, "n_frames", 1))]
-        note = picture.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.MakerNote)
+        pages, note = (
+            [np.asarray(picture)],
+            picture.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.MakerNote),
+        )
+        with suppress(EOFError, ValueError):  # it has no preview, or the camera wrote a wrong index
+            picture.seek(1)
+            pages.append(np.asarray(picture))
     tags = exifread.process_file(io.BytesIO(data), details=False)
     others = {name: str(tag) for name, tag in tags.items() if "GPS" not in name} | {"note": note}
     return pages, others, tags

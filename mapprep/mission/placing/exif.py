@@ -19,7 +19,7 @@ _BYTE, _ASCII, _LONG, _RATIONAL, _UNDEFINED = 1, 2, 4, 5, 7
 _TYPE_BYTES = dict(enumerate((1, 1, 2, 4, 8, 1, 1, 2, 4, 8, 4, 8, 4), 1))
 _ALTITUDE = GPS.GPSAltitudeRef, GPS.GPSAltitude
 # All else is the old position, follows from it, or says how good it was.
-_KEPT = GPS.GPSTimeStamp, GPS.GPSDateStamp, GPS.GPSImgDirectionRef, GPS.GPSImgDirection
+_KEPT = GPS.GPSTimeStamp, GPS.GPSDateStamp, *range(GPS.GPSSpeedRef, GPS.GPSImgDirection + 1)
 
 Field = tuple[int, int, bytes]  # its type, its count, and its four bytes in the directory
 
