@@ -20,8 +20,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import mapprep
-from tests.store.rasters import NO_NETWORKS, texture, write_raster, write_recipe
-from tests.store.servers import dask_cluster
+from tests.build.servers import dask_cluster
+from tests.rasters import NO_NETWORKS, texture, write_raster, write_recipe
 
 
 class Trials:

@@ -19,9 +19,9 @@ from pathlib import Path
 import numpy as np
 
 from mapprep.onboard.frames.video import VideoFile
-from tests.flight import simulation
-from tests.flight.simulation import DURATION_S, OVER_THE_LAKE_S, Aircraft, Autopilot
-from tests.flight.stream import camera_stream
+from tests.onboard.flight import simulation
+from tests.onboard.flight.simulation import DURATION_S, OVER_THE_LAKE_S, Aircraft, Autopilot
+from tests.onboard.flight.stream import camera_stream
 
 FPS, WIDTH_PX = 15, 640
 LATENCY_S = 0.1

@@ -17,11 +17,11 @@ from mapprep.models.normalizer import Normalizer
 from mapprep.models.super_resolution import SuperResolver, bicubic
 from mapprep.models.weights import SHIPPED_FOLDER, load_network
 from mapprep.training.data.library import read_library
-from mapprep.training.recipe import read_recipe
+from mapprep.training.recipe import TRAINING_RECIPES
 from mapprep.training.stages.dense import SEARCH_BATCH, validate_matcher
 from mapprep.training.stages.stage import Context
 from mapprep.training.stages.super_resolution import reduced
-from mapprep.training.workspace import Workspace
+from mapprep.training.workspace import TrainingFolder
 
 COLUMNS = (
     "daylight frames found, share, learned",
@@ -34,10 +34,10 @@ COLUMNS = (
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    recipe = read_recipe("shipped")
+    recipe = TRAINING_RECIPES.read("shipped")
     libraries = read_library(parser.parse_args().data, recipe.hold_back)
     settings = [stage for stage in recipe.stages if stage.kind == "dense"][-1]
-    workspace = Workspace(SHIPPED_FOLDER, recipe)
+    workspace = TrainingFolder(SHIPPED_FOLDER, recipe)
     context = Context(settings, workspace, *libraries, torch.device("cpu"), np.random.default_rng(0))
     batches = context.validation_pairs(SEARCH_BATCH)
     matcher, normalizer = load_network(DenseMatcher), load_network(Normalizer)

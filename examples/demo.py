@@ -1,4 +1,4 @@
-"""The main job on a made-up landscape: build, verify, package, locate, and draw the frames on the map.
+"""The main jobs on a made-up landscape: make a map, place photos on it, and follow a low thermal flight.
 
 Usage: python examples/demo.py FOLDER
 """
@@ -24,6 +24,7 @@ LANDSCAPE_M = (600, 450)
 HEIGHT_M, HFOV_DEG = 100.0, 60.0
 PHOTOS = 16
 WRONG_M = 10.0
+LOW_HEIGHT_M, LOW_FRAMES = 70.0, 36  # one a second, at about 10 m/s
 
 
 @dataclass(frozen=True)
@@ -44,15 +45,18 @@ def main(folder: Path) -> int:
 
     landscape = synthetic.generate_landscape(SEED, *LANDSCAPE_M)
     landscape.write(folder / "landscape.tif")
-    photos = fly(folder)
+    later = synthetic.generate_landscape(SEED, *LANDSCAPE_M, year=1)
+    photos, low = fly(folder, later), fly_low(folder, later)
 
     mapprep(folder, "build-region landscape.tif --out region.zarr --overwrite")
     mapprep(folder, f"verify region.zarr --route route.geojson --camera {HFOV_DEG:g} --height {HEIGHT_M:g}")
     mapprep(folder, "package region.zarr --out mission.zip")
-    mapprep(folder, "locate mission.zip frames.csv --out fixes.csv")
+    mapprep(folder, "locate mission.zip frames.csv --out fixes.csv --out flight.kmz")
+    mapprep(folder, "locate mission.zip thermal.csv --out thermal-fixes.csv --report thermal.html")
+    mapprep(folder, "mosaic mission.zip thermal.csv --out thermal.tif --overwrite")
 
-    with (folder / "fixes.csv").open(newline="") as file:
-        fixes = {row["file"]: row for row in csv.DictReader(file) if row["status"] == "fix"}
+    fixes, low_fixes = read_fixes(folder / "fixes.csv"), read_fixes(folder / "thermal-fixes.csv")
+    low_m = [error_m(photo, low_fixes[photo.file]) for photo in low if photo.file in low_fixes] or [math.inf]
     errors_m = [error_m(photo, fixes[photo.file]) for photo in photos if photo.file in fixes]
     found_m = [error for error in errors_m if error <= WRONG_M]
     wrong, foreign = len(errors_m) - len(found_m), sum(photo.camera is None for photo in photos)
@@ -63,14 +67,40 @@ def main(folder: Path) -> int:
         folder / "frames-on-map.jpg", quality=90
     )
     print(f"\n{result}; {wrong} wrong fixes, counting {foreign} frames of another landscape.")
-    print(f"See {folder / 'frames-on-map.jpg'}")
-    return 0 if wrong == 0 and len(found_m) >= 0.75 * PHOTOS else 1
+    print(
+        f"Low thermal flight: {len(low_m)} of {LOW_FRAMES} frames located, the worst {max(low_m):.1f} m off."
+    )
+    print(f"See frames-on-map.jpg, flight.kmz, thermal.html and thermal.tif in {folder}")
+    is_good = len(found_m) >= 0.75 * PHOTOS and len(low_m) >= 0.75 * LOW_FRAMES
+    return 0 if is_good and wrong == 0 and max(low_m) <= WRONG_M else 1
 
 
-def fly(folder: Path) -> list[Photo]:
+def read_fixes(path: Path) -> dict[str, dict[str, str]]:
+    with path.open(newline="") as file:
+        return {row["file"]: row for row in csv.DictReader(file) if row["status"] == "fix"}
+
+
+def fly_low(folder: Path, ground: Ground) -> list[Photo]:
+    """Two legs with a thermal camera. Its rows have times, so the frames are followed as one flight."""
+    like = Camera(0, 0, LOW_HEIGHT_M, hfov_deg=HFOV_DEG, width_px=320, height_px=256)
+    cameras = synthetic.cameras_along(ground, [(300, 620), (700, 620), (900, 380)], LOW_FRAMES, like)
+    photos = [Photo(f"frames/thermal-{second:02d}.jpg", camera) for second, camera in enumerate(cameras)]
+    with (folder / "thermal.csv").open("w", newline="") as file:
+        (table := csv.writer(file)).writerow(
+            ["file", "time_s", "height_m", "heading_deg", "pitch_deg", "hfov_deg"]
+        )
+        for second, (photo, camera) in enumerate(zip(photos, cameras, strict=True)):
+            heat = synthetic.as_thermal_frame(synthetic.render_view(ground, camera), second, rule=(3.0, 2.5))
+            Image.fromarray(heat).save(folder / photo.file, quality=90)
+            table.writerow(
+                [photo.file, second, 1.04 * LOW_HEIGHT_M, round(camera.heading_deg + 3), -90, HFOV_DEG]
+            )
+    return photos
+
+
+def fly(folder: Path, ground: Ground) -> list[Photo]:
     """An oval, a year after the map. Every fourth frame imitates a thermal camera."""
     random = np.random.default_rng(SEED)
-    ground = synthetic.generate_landscape(SEED, *LANDSCAPE_M, year=1)
     elsewhere = synthetic.generate_landscape(SEED + 1, *LANDSCAPE_M)
     centre_px = np.array(ground.rgb.shape[1::-1]) / 2
     photos, rows = [], []

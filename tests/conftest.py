@@ -8,6 +8,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
+from tests.regions import built, region, run  # noqa: F401
+
 # The same examples on every run. `--hypothesis-profile long` searches further, from a new seed each time.
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]

@@ -13,7 +13,7 @@ from benchmarks.firmware.companion import LATENCY_S, InRealTime, InStep
 from benchmarks.firmware.simulator import Item, Simulator
 from benchmarks.firmware.world import SHORE_M, World
 from mapprep.onboard.store.plane import moved, offset_m
-from tests.flight.simulation import free_port
+from tests.onboard.flight.simulation import free_port
 
 HEIGHT_M = 100.0
 

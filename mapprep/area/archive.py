@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from mapprep.area.drawings import read_kml
 from mapprep.area.gis import SHAPEFILE_MAGIC, read_gis
-from mapprep.area.plan import AreaError, Plan, refuse_if_large
+from mapprep.area.plan import AreaError, FlightPlan, refuse_if_large
 from mapprep.area.wpml import is_wpml, read_wpml
 from mapprep.sources.markup import parse_xml
 from mapprep.sources.text import decode_text
@@ -19,7 +19,7 @@ _SHAPEFILE_SUFFIXES = (".shp", ".shx", ".prj")
 _BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # the others unpack without limit in one read
 
 
-def read_archive(path: Path) -> Plan:
+def read_archive(path: Path) -> FlightPlan:
     members = _unpack(path)
     roots = [
         parse_xml(decode_text(data)) for name, data in members.items() if name.suffix in _MARKUP_SUFFIXES

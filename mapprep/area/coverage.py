@@ -12,7 +12,7 @@ from pyproj import Proj
 from shapely.affinity import translate
 from shapely.geometry.base import BaseGeometry
 
-from mapprep.area.plan import Airspace, AreaError, Plan
+from mapprep.area.plan import Airspace, AreaError, FlightPlan
 from mapprep.onboard.errors import UsageError
 from mapprep.sources.lonlat import GEOD, wrap_near
 
@@ -93,7 +93,7 @@ class _LocalPlane:
         return self.unwrapped(degrees)
 
 
-def cover(plan: Plan, options: AreaOptions) -> Area:
+def cover(plan: FlightPlan, options: AreaOptions) -> Area:
     paths = [shapely.LineString(path[:, :2]) for path in plan.paths]
     flown = [*map(Airspace, paths), *plan.airspace]
     lon_lat = shapely.get_coordinates([*plan.ground, *(airspace.shape for airspace in flown)])
@@ -191,7 +191,7 @@ def _check_span(lon_lat: np.ndarray, points_m: BaseGeometry, widening_m: float) 
         )
 
 
-def _flight_height_m(plan: Plan, options: AreaOptions) -> tuple[float, list[str]]:
+def _flight_height_m(plan: FlightPlan, options: AreaOptions) -> tuple[float, list[str]]:
     if options.height_m is not None:
         return options.height_m, []
     planned_m = max((height_m for height_m in plan.heights_m if height_m > 0), default=None)

@@ -8,10 +8,10 @@ from shapely.errors import ShapelyError
 from shapely.geometry.base import BaseGeometry
 
 from mapprep.area.markup import coordinate_tuples, coordinates, number
-from mapprep.area.plan import AreaError, LonLat, Plan, Stop, in_lon_lat, plan_of_shapes, polygon_of
+from mapprep.area.plan import AreaError, FlightPlan, LonLat, Stop, in_lon_lat, plan_of_shapes, polygon_of
 
 
-def read_geojson(document: dict) -> Plan:
+def read_geojson(document: dict) -> FlightPlan:
     try:
         shapes = list(_geojson_shapes(document))
         crs = (document.get("crs") or {}).get("properties", {}).get("name")  # old GeoJSON, which QGIS writes
@@ -22,7 +22,7 @@ def read_geojson(document: dict) -> Plan:
     return plan_of_shapes(in_lon_lat(shapes, str(crs)) if crs else shapes)
 
 
-def read_kml(*roots: Element) -> Plan:
+def read_kml(*roots: Element) -> FlightPlan:
     placemarks = [placemark for root in roots for placemark in root.iter("Placemark")]
     plan = plan_of_shapes((shape for mark in placemarks for shape in _kml_shapes(mark)), z_is_height=True)
     if any(root.find(".//NetworkLink") is not None for root in roots):
@@ -34,7 +34,7 @@ def read_kml(*roots: Element) -> Plan:
     return plan
 
 
-def read_gpx(root: Element) -> Plan:
+def read_gpx(root: Element) -> FlightPlan:
     """A track's segments are joined: the aircraft flew the gaps too."""
     lines = [_gpx_points(track, "trkpt") for track in root.iter("trk")]
     lines += [_gpx_points(route, "rtept") for route in root.iter("rte")]

@@ -11,14 +11,14 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from shapely.errors import ShapelyError
 from shapely.geometry.base import BaseGeometry
 
-from mapprep.area.plan import AreaError, Plan, in_lon_lat, plan_of_shapes
+from mapprep.area.plan import AreaError, FlightPlan, in_lon_lat, plan_of_shapes
 
 SHAPEFILE_MAGIC = b"\x00\x00\x27\x0a"
 SQLITE_MAGIC = b"SQLite format 3\x00"
 SHAPEFILE_COMPANIONS = (".shx", ".dbf", ".prj", ".cpg")
 
 
-def read_gis_file(path: Path, data: bytes) -> Plan:
+def read_gis_file(path: Path, data: bytes) -> FlightPlan:
     """From a copy: pyogrio takes a ! or ; in a path for part of an address, and GDAL goes by the suffix."""
     is_geopackage = data[68:70] == b"GP"  # SQLite's application ID
     suffix = ".shp" if data.startswith(SHAPEFILE_MAGIC) else ".gpkg" if is_geopackage else ".sqlite"
@@ -32,7 +32,7 @@ def read_gis_file(path: Path, data: bytes) -> Plan:
         return read_gis(copy)
 
 
-def read_gis(*paths: Path) -> Plan:
+def read_gis(*paths: Path) -> FlightPlan:
     """Every layer that has shapes."""
     shapes: list[BaseGeometry] = []
     notes = []

@@ -1,6 +1,6 @@
 """The missions that Litchi's hub saves as CSV."""
 
-from mapprep.area.plan import AreaError, Plan
+from mapprep.area.plan import AreaError, FlightPlan
 from mapprep.onboard.frames.csv_table import ANY, Table, find_table
 
 _UNITS_M = {"altitude_m": 1.0, "altitude_ft": 0.3048}
@@ -13,9 +13,9 @@ def litchi_table(text: str) -> Table | None:
     )
 
 
-def read_litchi(table: Table) -> Plan:
+def read_litchi(table: Table) -> FlightPlan:
     """The file does not say where the aircraft takes off, so the first waypoint stands for that."""
-    altitude, plan, stops = next(name for name in _UNITS_M if name in table.columns), Plan(), []
+    altitude, plan, stops = next(name for name in _UNITS_M if name in table.columns), FlightPlan(), []
     ranges = {"latitude": (-90.0, 90.0), "longitude": (-180.0, 180.0), altitude: (-3e3, 7e4)}
     for row in table.rows(ranges | {"altitudemode": ANY}):
         lat_deg, lon_deg, height, mode = row.numbers.values()

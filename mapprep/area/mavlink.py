@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import shapely
 
-from mapprep.area.plan import Airspace, AreaError, LonLat, Plan, Stop, polygon_of
+from mapprep.area.plan import Airspace, AreaError, FlightPlan, LonLat, Stop, polygon_of
 
 # Numbers from MAVLink's MAV_CMD and MAV_FRAME.
 WAYPOINT = 16
@@ -52,9 +52,9 @@ class MissionItem:
         return self.lon_deg, self.lat_deg
 
 
-def plan_of_mission(items: Sequence[MissionItem], home: MissionItem | None) -> Plan:
+def plan_of_mission(items: Sequence[MissionItem], home: MissionItem | None) -> FlightPlan:
     """From home through the items and back, with fences, loiter circles, jumps and rally points."""
-    plan = Plan()
+    plan = FlightPlan()
     if home is not None and home.position is None:
         home = None
     stops: list[Stop] = [home.position] if home is not None and home.position else []

@@ -31,7 +31,7 @@ class Airspace:
 
 
 @dataclass
-class Plan:
+class FlightPlan:
     ground: list[BaseGeometry] = field(default_factory=list)  # polygons that are wanted as drawn
     paths: list[np.ndarray] = field(default_factory=list)  # (n, 3) stops as flown; unknown heights are NaN
     airspace: list[Airspace] = field(default_factory=list)
@@ -53,9 +53,9 @@ class Plan:
             self.add_path([*stops, stops[0][:2]])
 
 
-def plan_of_shapes(shapes: Iterable[BaseGeometry | None], z_is_height: bool = False) -> Plan:
+def plan_of_shapes(shapes: Iterable[BaseGeometry | None], z_is_height: bool = False) -> FlightPlan:
     """For formats that only draw: polygons are ground, lines are flown, and points are visited."""
-    plan = Plan()
+    plan = FlightPlan()
     points: list[LonLat] = []
     for part in _simple_parts(shapes):
         if isinstance(part, shapely.Polygon):

@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 
 from mapprep.area import mavlink
 from mapprep.area.mavlink import MissionItem
-from mapprep.area.plan import Airspace, AreaError, Plan, polygon_of
+from mapprep.area.plan import Airspace, AreaError, FlightPlan, polygon_of
 
 _ABSOLUTE = 2  # of QGroundControl's altitude modes
 
@@ -93,7 +93,7 @@ class _PlanFile(_Model):
     rally_points: _RallyPoints = _RallyPoints()
 
 
-def read_qgroundcontrol(document: object) -> Plan:
+def read_qgroundcontrol(document: object) -> FlightPlan:
     try:
         file = _PlanFile.model_validate(document)
     except ValidationError as error:
@@ -137,7 +137,7 @@ def _expanded(item: _Item) -> list[MissionItem]:
     return [_at(point) for point in (*item.polygon, *item.polygon[:1], *item.polyline)]
 
 
-def _add_pattern(plan: Plan, item: _Item, home: MissionItem) -> None:
+def _add_pattern(plan: FlightPlan, item: _Item, home: MissionItem) -> None:
     """The ground of a survey, corridor or structure scan, which its listed points may not enclose."""
     if item.command is not None:
         return

@@ -10,7 +10,7 @@ import shapely
 from mapprep.area import archive, gis, litchi, waypoints
 from mapprep.area.coverage import Area, AreaOptions, cover
 from mapprep.area.drawings import read_geojson, read_gpx, read_kml
-from mapprep.area.plan import AreaError, Plan, refuse_if_large
+from mapprep.area.plan import AreaError, FlightPlan, refuse_if_large
 from mapprep.area.qgroundcontrol import read_qgroundcontrol
 from mapprep.area.wpml import is_wpml, read_wpml
 from mapprep.onboard.errors import UsageError
@@ -43,7 +43,7 @@ def read_area(spec: str | Path, options: AreaOptions | None = None) -> Area:
         raise AreaError(f"{spec}: it cannot be read ({error.strerror or error}).") from error
 
 
-def _box(text: str) -> Plan:
+def _box(text: str) -> FlightPlan:
     words = re.findall(r"[^\s,;()\[\]]+", text.replace("\N{MINUS SIGN}", "-"))
     try:
         west, south, east, north = map(float, words)
@@ -57,10 +57,10 @@ def _box(text: str) -> Plan:
         raise AreaError(
             "it goes more than half way round the Earth. Across the antimeridian, write 179,S,-179,N."
         )
-    return Plan(ground=[shapely.box(west, south, east, north)])
+    return FlightPlan(ground=[shapely.box(west, south, east, north)])
 
 
-def _read_file(path: Path) -> Plan:
+def _read_file(path: Path) -> FlightPlan:
     if not path.is_file():
         raise AreaError(f"{'it is not a file' if path.exists() else 'there is no such file'}. {_FORMATS}")
     if path.suffix.lower() in gis.SHAPEFILE_COMPANIONS:
@@ -86,7 +86,7 @@ def _read_file(path: Path) -> Plan:
     raise AreaError(f"{'it is in no known format' if start else 'it is empty'}. {_FORMATS}")
 
 
-def _read_json(text: str) -> Plan:
+def _read_json(text: str) -> FlightPlan:
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -95,7 +95,7 @@ def _read_json(text: str) -> Plan:
     return read_qgroundcontrol(document) if is_plan else read_geojson(document)
 
 
-def _read_xml(text: str) -> Plan:
+def _read_xml(text: str) -> FlightPlan:
     root = parse_xml(text)
     if root.tag == "gpx":
         return read_gpx(root)

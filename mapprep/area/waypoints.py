@@ -3,7 +3,7 @@
 import re
 
 from mapprep.area.mavlink import SEA_LEVEL_FRAME, WAYPOINT, MissionItem, plan_of_mission
-from mapprep.area.plan import AreaError, Plan, polygon_of
+from mapprep.area.plan import AreaError, FlightPlan, polygon_of
 from mapprep.onboard.frames.csv_table import ANY, Range, Table, is_comment
 
 HEADER = re.compile(r"^\W*QGC\W+WPL\W+1[12]0\b.*$", re.IGNORECASE | re.MULTILINE)
@@ -15,11 +15,13 @@ _ITEM = dict.fromkeys(("index", "current", "frame", "command", *(f"parameter {n}
 _ITEM |= {"latitude": ANY, "longitude": ANY, "altitude": (-1e4, 1e5), "continue": ANY}
 
 
-def read_polygon(text: str) -> Plan:
-    return Plan(ground=[polygon_of([(lon_deg, lat_deg) for lat_deg, lon_deg in _rows(text, _POSITION)])])
+def read_polygon(text: str) -> FlightPlan:
+    return FlightPlan(
+        ground=[polygon_of([(lon_deg, lat_deg) for lat_deg, lon_deg in _rows(text, _POSITION)])]
+    )
 
 
-def read_waypoints(text: str) -> Plan:
+def read_waypoints(text: str) -> FlightPlan:
     items = [
         MissionItem(int(command), int(frame), lat_deg, lon_deg, altitude_m, tuple(parameters), int(number))
         for number, _, frame, command, *parameters, lat_deg, lon_deg, altitude_m, _ in _rows(text, _ITEM)

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 import shapely
 
 from mapprep.area.markup import coordinates, number, numbers_named
-from mapprep.area.plan import Airspace, LonLat, Plan, Stop, polygon_of
+from mapprep.area.plan import Airspace, FlightPlan, LonLat, Stop, polygon_of
 
 _HEIGHTS_ABOVE_GROUND = ("globalShootHeight", "globalRTHHeight", "takeOffSecurityHeight")
 _TERRAIN_MODES = ("realTimeFollowSurface", "aboveGroundLevel")
@@ -16,9 +16,9 @@ def is_wpml(root: Element) -> bool:
     return root.find(".//missionConfig") is not None
 
 
-def read_wpml(*roots: Element) -> Plan:
+def read_wpml(*roots: Element) -> FlightPlan:
     """From the template, the waylines or both, in any order."""
-    plan = Plan()
+    plan = FlightPlan()
     home, home_height_m = _take_off_point(roots)
     folders = [folder for root in roots for folder in root.iter("Folder")]
     waylines = [folder for folder in folders if folder.find("executeHeightMode") is not None]

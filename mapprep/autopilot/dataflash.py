@@ -10,7 +10,7 @@ from pymavlink.dialects.v20 import common as mavlink
 from scipy.spatial.transform import Rotation
 
 from mapprep.autopilot.recording import AutopilotLog, Channel
-from mapprep.onboard.flight.receiver import DELAY_S, SATELLITE_FIXES, Report
+from mapprep.onboard.flight.receiver import DELAY_S, SATELLITE_FIXES, ReceiverReport
 from mapprep.onboard.frames.tags import known_position
 
 _GPS_EPOCH_UNIX_S = 315_964_800 - 18  # less the leap seconds since 1980
@@ -56,7 +56,7 @@ def _hear_receiver(log: AutopilotLog, time_s: float, row: dict[str, Any]) -> Non
     place = known_position(row["Lat"], row["Lng"]) if row["Status"] in SATELLITE_FIXES else None
     course = math.radians(row["GCrs"])
     velocity_mps = row["Spd"] * math.sin(course), row["Spd"] * math.cos(course)
-    log.reports.append(Report(time_s - DELAY_S, place, velocity_mps if place else None))
+    log.reports.append(ReceiverReport(time_s - DELAY_S, place, velocity_mps if place else None))
     if place:
         log.hear_clock(time_s - DELAY_S, _GPS_EPOCH_UNIX_S + row["GWk"] * _WEEK_S + row["GMS"] / 1000)
 

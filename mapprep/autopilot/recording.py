@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mapprep.onboard.flight.gimbal import Gimbal
-from mapprep.onboard.flight.receiver import Report
+from mapprep.onboard.flight.receiver import ReceiverReport
 from mapprep.onboard.flight.telemetry import AircraftState
 from mapprep.onboard.flight.timing import Reading
 from mapprep.onboard.store.plane import LatLon
@@ -75,7 +75,9 @@ class AutopilotLog:
     range_m: Channel = field(default_factory=lambda: Channel(1))
     # The camera's heading from the nose, pitch and roll, and how far off the tilt may be.
     gimbal: Channel = field(default_factory=lambda: Channel(4, degrees=True))
-    reports: list[Report] = field(default_factory=list)  # of the first receiver: a second may be mapprep
+    reports: list[ReceiverReport] = field(
+        default_factory=list
+    )  # of the first receiver: a second may be mapprep
     triggers_s: list[float] = field(default_factory=list)
     home_elevation_m: float | None = None
     _unix_offsets_s: list[float] = field(default_factory=list)

@@ -10,7 +10,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from mapprep.autopilot.recording import AutopilotLog
 from mapprep.onboard.errors import MapprepError
-from mapprep.onboard.flight.receiver import Report
+from mapprep.onboard.flight.receiver import ReceiverReport
 from mapprep.onboard.flight.telemetry import range_below_m
 from mapprep.onboard.flight.timing import RemoteClock
 
@@ -63,7 +63,7 @@ def read_tlog(path: Path) -> AutopilotLog:
             log.velocity_mps.add(time_s, message.vy / 100, message.vx / 100)
         elif kind == "GPS_RAW_INT":  # ArduPilot repeats a silent receiver's last fix, with its old stamp
             fixed_s = min(clock.local_s(message.time_usec / 1e6), heard_s) if is_ardupilot else heard_s
-            log.reports.append(Report.of(message, fixed_s if message.time_usec else heard_s, heard_s))
+            log.reports.append(ReceiverReport.of(message, fixed_s if message.time_usec else heard_s, heard_s))
         elif kind == "DISTANCE_SENSOR" and (range_m := range_below_m(message)):
             log.range_m.add(heard_s, range_m)
         elif kind == "SYSTEM_TIME":

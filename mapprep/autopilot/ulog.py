@@ -8,7 +8,7 @@ from pyulog import ULog
 from scipy.spatial.transform import Rotation
 
 from mapprep.autopilot.recording import AutopilotLog
-from mapprep.onboard.flight.receiver import DELAY_S, SATELLITE_FIXES, Report
+from mapprep.onboard.flight.receiver import DELAY_S, SATELLITE_FIXES, ReceiverReport
 from mapprep.onboard.frames.tags import known_position
 
 Topic = dict[str, np.ndarray]
@@ -75,6 +75,6 @@ def _hear_receiver(log: AutopilotLog, topic: Topic) -> None:
     for (time_s, lat_deg, lon_deg, east_mps, north_mps), fix_type, unix_us in rows:
         place = known_position(lat_deg, lon_deg) if int(fix_type) in SATELLITE_FIXES else None
         has_velocity = place and math.isfinite(east_mps + north_mps)
-        log.reports.append(Report(time_s, place, (east_mps, north_mps) if has_velocity else None))
+        log.reports.append(ReceiverReport(time_s, place, (east_mps, north_mps) if has_velocity else None))
         if place:
             log.hear_clock(time_s, int(unix_us) / 1e6)

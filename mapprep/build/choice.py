@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mapprep.build.recipe import DeviceName, Recipe
+from mapprep.build.recipe import BuildRecipe, DeviceName
 from mapprep.onboard.errors import UsageError
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class NetworkChoice:
         return networks.loaded(self.weights, self.device)
 
 
-def choose_networks(recipe: Recipe, own: Sequence[Path], device: DeviceName) -> NetworkChoice:
+def choose_networks(recipe: BuildRecipe, own: Sequence[Path], device: DeviceName) -> NetworkChoice:
     uses = {
         DENSE: any(layer.descriptor == "learned" for layer in recipe.dense),
         ENVNET: recipe.envnet or (recipe.keypoints and recipe.keypoints.envnet),

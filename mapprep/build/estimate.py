@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mapprep.build.job import Request, prepare, source_records
+from mapprep.build.job import BuildRequest, prepare, source_records
 from mapprep.onboard.store.grid import TILE_HEIGHT_PX, TILE_WIDTH_PX, Grid, tile_window
 from mapprep.onboard.store.layout import Index, TiledArray, terrain_array
 from mapprep.onboard.store.metadata import SourceRecord
@@ -17,7 +17,7 @@ _COMPRESSED_SHARE = 0.75
 
 
 @dataclass(frozen=True)
-class Estimate:
+class BuildEstimate:
     area_m2: float
     reachable_m2: float  # within the sources' outlines
     crs_code: str
@@ -31,7 +31,7 @@ class Estimate:
     notes: tuple[str, ...]
 
 
-def estimate(request: Request, grown: StoredMap | None = None) -> Estimate:
+def estimate(request: BuildRequest, grown: StoredMap | None = None) -> BuildEstimate:
     job = prepare(request, grown)
     plan = job.plan
     download = job.mosaic.estimate_download(plan.source_grids())
@@ -46,7 +46,7 @@ def estimate(request: Request, grown: StoredMap | None = None) -> Estimate:
             download += relief.source.estimate_download(relief.source_grids())
         on_terrain = {tile for block in relief.blocks.values() for tile in block}
         raw_bytes += _filled_tiles(relief.grid, on_terrain) * _tile_bytes(terrain_array(relief.grid))
-    return Estimate(
+    return BuildEstimate(
         area_m2=plan.area_m2,
         reachable_m2=plan.reachable_px.area * plan.grid.gsd_m**2,
         crs_code=plan.crs_code,

@@ -11,10 +11,10 @@ from shapely.geometry.base import BaseGeometry
 
 from mapprep.build.blocks import blocks_of, stored_tiles
 from mapprep.build.encoding import File
-from mapprep.build.plan import Plan, check_size, in_pixels
+from mapprep.build.plan import BuildPlan, check_size, in_pixels
 from mapprep.build.runner import SOFTWARE, Task
 from mapprep.build.shapes import read_shape
-from mapprep.build.steps import Normalizing, Step, steps_of
+from mapprep.build.steps import BuildStep, Normalizing, steps_of
 from mapprep.onboard.errors import MapprepError
 from mapprep.onboard.store.files import MapFiles
 from mapprep.onboard.store.grid import TILE_HEIGHT_PX, TILE_WIDTH_PX, Grid, Window, tile_window
@@ -33,7 +33,7 @@ _FEW_BLOCKS = 4  # a level this small is quicker made again than lined up
 class Base:
     """The region that is being grown, placed on the grid of the grown one."""
 
-    def __init__(self, stored: StoredMap, asked: Plan) -> None:
+    def __init__(self, stored: StoredMap, asked: BuildPlan) -> None:
         """`asked` plans the new ground alone, on pixels that line up with the region's."""
         self.stored, self._reader = stored, TileReader(stored.files)
         self._finest = LevelLayout.of(stored.metadata.grid, 0)
@@ -60,7 +60,7 @@ class Base:
         is_whole = not any(shift % 2**level.number for shift in self._shift)
         return is_whole and level.number < len(self.stored.levels)
 
-    def has(self, step: Step, model_sha256: dict[str, str]) -> bool:
+    def has(self, step: BuildStep, model_sha256: dict[str, str]) -> bool:
         """Whether the region has this layer, as these networks and this release would make it."""
         old = self.stored.metadata
         steps = [step, Normalizing()] if step.input == "normalized" else [step]
@@ -114,7 +114,7 @@ class Base:
         bottom, right = max(old.height_px, row + asked.height_px), max(old.width_px, col + asked.width_px)
         return old.cut(Window(top, left, bottom - top, right - left)), (rows, cols)
 
-    def _plan_with(self, asked: Plan, grid: Grid) -> Plan:
+    def _plan_with(self, asked: BuildPlan, grid: Grid) -> BuildPlan:
         old_area = read_shape(self.stored.area_geojson())
         new_area = lonlat.moved_near(asked.area, old_area.centroid.x)
         area = old_area if old_area.buffer(1e-9).covers(new_area) else old_area.union(new_area)
@@ -131,7 +131,7 @@ class Base:
         new_tiles = [tile for tile in plan.tiles_of(plan.levels[0]) if not self._is_full(tile, grid)]
         area_px = in_pixels(area, asked.crs_code, grid)
         blocks = blocks_of({*old_tiles, *new_tiles})
-        return Plan(asked.crs_code, grid, area, area_px, reachable_px, blocks, blocks_of(new_tiles))
+        return BuildPlan(asked.crs_code, grid, area, area_px, reachable_px, blocks, blocks_of(new_tiles))
 
     def _is_full(self, tile: Index, grid: Grid) -> bool:
         inside = tile_window(*tile).intersection(grid.window)

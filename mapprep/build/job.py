@@ -12,8 +12,8 @@ from pydantic import ValidationError
 from mapprep.area import Area, AreaOptions, read_area
 from mapprep.build.choice import NetworkChoice, choose_networks
 from mapprep.build.growth import Base
-from mapprep.build.plan import FINEST_DEFAULT_GSD_M, Plan, make_plan
-from mapprep.build.recipe import DeviceName, Recipe, load_recipe, recipe_path
+from mapprep.build.plan import FINEST_DEFAULT_GSD_M, BuildPlan, make_plan
+from mapprep.build.recipe import BUILD_RECIPES, BuildRecipe, DeviceName
 from mapprep.build.runner import SOFTWARE
 from mapprep.build.shapes import shape_files
 from mapprep.build.steps import layers_of
@@ -30,7 +30,7 @@ from mapprep.sources.raster import FileLayer
 
 
 @dataclass(frozen=True)
-class Request:
+class BuildRequest:
     """What the user asked for. The sources and the DEM may be URLs with keys, so they are never shown."""
 
     sources: Sequence[Location] = field(repr=False)
@@ -47,12 +47,12 @@ class Request:
 @dataclass(frozen=True)
 class Job:
     recipe_name: str
-    recipe: Recipe
+    recipe: BuildRecipe
     networks: NetworkChoice
     layers: Layers
     area: Area | None
     mosaic: Mosaic
-    plan: Plan
+    plan: BuildPlan
     relief: Relief | None
     base: Base | None
 
@@ -94,7 +94,7 @@ class Job:
         return replace(self, mosaic=mosaic, relief=relief)
 
 
-def prepare(request: Request, grown: StoredMap | None = None) -> Job:
+def prepare(request: BuildRequest, grown: StoredMap | None = None) -> Job:
     if grown and grown.metadata.package:  # the layers and levels that it left behind would be stored as empty
         raise MapprepError(f"{grown.files.path} is a mission package. Grow its region, and package that.")
     if request.area is None and request.area_options != AreaOptions():
@@ -133,21 +133,21 @@ def _local_file(layer: Layer) -> FileLayer | None:
     return layer if isinstance(layer, FileLayer) and layer.record.kind == "file" else None
 
 
-def _recipe(request: Request, grown: StoredMap | None) -> tuple[str, Recipe]:
+def _recipe(request: BuildRequest, grown: StoredMap | None) -> tuple[str, BuildRecipe]:
     if grown and request.pipeline is None:
         provenance = grown.metadata.provenance
         try:
-            return provenance.recipe_name, Recipe.model_validate(provenance.recipe)
+            return provenance.recipe_name, BuildRecipe.model_validate(provenance.recipe)
         except ValidationError as error:
             raise MapprepError(
                 f"This release does not know the recipe of {grown.files.path}, which {provenance.software} "
                 "built. Upgrade mapprep, or give --pipeline."
             ) from error
-    path = recipe_path(request.pipeline or "day")
-    return path.stem, load_recipe(path)
+    path = BUILD_RECIPES.path(request.pipeline or "day")
+    return path.stem, BUILD_RECIPES.read(path)
 
 
-def _kept_gsd_m(request: Request, grown: StoredMap) -> float:
+def _kept_gsd_m(request: BuildRequest, grown: StoredMap) -> float:
     gsd_m = grown.metadata.grid.gsd_m
     if request.gsd_m is not None and not math.isclose(request.gsd_m, gsd_m, rel_tol=1e-5):
         raise UsageError(f"A region keeps its pixel size, {gsd_m:g} m, as it grows. Leave out --gsd.")

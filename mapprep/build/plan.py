@@ -27,7 +27,7 @@ _STRAIGHT_DEG = 0.005  # a line this long bends by millimetres when projected
 
 
 @dataclass(frozen=True)
-class Plan:
+class BuildPlan:
     crs_code: str
     grid: Grid
     area: BaseGeometry  # what was asked for, in longitude and latitude
@@ -59,13 +59,13 @@ class Plan:
     def source_grids(self) -> list[Grid]:
         return source_grids(self.grid, self.to_fetch)
 
-    def moved_to(self, grid: Grid) -> "Plan":
+    def moved_to(self, grid: Grid) -> "BuildPlan":
         """Onto a grid that holds this one, with the same pixels."""
         offset_px = [round(px) for px in grid.to_xy(self.grid.west_m, self.grid.north_m)]
         own_px = self.reachable_px.intersection(shapely.box(0, 0, self.grid.width_px, self.grid.height_px))
         area_px, reachable_px = translate(self.area_px, *offset_px), translate(own_px, *offset_px)
         blocks = blocks_touching(reachable_px, grid)
-        return Plan(self.crs_code, grid, self.area, area_px, reachable_px, blocks, blocks)
+        return BuildPlan(self.crs_code, grid, self.area, area_px, reachable_px, blocks, blocks)
 
 
 def source_grids(grid: Grid, blocks: Mapping[Index, Sequence[Index]]) -> list[Grid]:
@@ -75,7 +75,7 @@ def source_grids(grid: Grid, blocks: Mapping[Index, Sequence[Index]]) -> list[Gr
 
 def make_plan(
     mosaic: Mosaic, area: BaseGeometry | None, gsd_m: float | None, grown: MapMetadata | None = None
-) -> Plan:
+) -> BuildPlan:
     """The area is in longitude and latitude; without one it is all of the imagery."""
     asked = lonlat.continuous(mosaic.footprint if area is None else area)
     reachable = asked if area is None else lonlat.overlap(asked, mosaic.footprint)
@@ -94,7 +94,7 @@ def make_plan(
     reachable_px = in_pixels(reachable, crs_code, grid)
     check_size(grid, reachable_px, mosaic.name)
     blocks = blocks_touching(reachable_px, grid)
-    return Plan(crs_code, grid, asked, in_pixels(asked, crs_code, grid), reachable_px, blocks, blocks)
+    return BuildPlan(crs_code, grid, asked, in_pixels(asked, crs_code, grid), reachable_px, blocks, blocks)
 
 
 def in_pixels(shape: BaseGeometry, crs_code: str, grid: Grid) -> BaseGeometry:

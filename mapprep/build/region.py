@@ -13,9 +13,9 @@ from mapprep.build.blocks import stored_tiles
 from mapprep.build.coverage import measure_coverage
 from mapprep.build.encoding import encode_documents
 from mapprep.build.growth import merged_sources
-from mapprep.build.job import Job, Request, prepare, source_records
+from mapprep.build.job import BuildRequest, Job, prepare, source_records
 from mapprep.build.ownership import check_replaceable
-from mapprep.build.plan import Plan
+from mapprep.build.plan import BuildPlan
 from mapprep.build.recipe import DeviceName
 from mapprep.build.runner import SOFTWARE, Runner, cluster, threads
 from mapprep.build.shapes import shape_files
@@ -82,11 +82,11 @@ def build_region(
 ) -> BuiltRegion:
     """Build a region, as `mapprep build-region` does. If it is interrupted, the same call resumes it."""
     options = area_options or AreaOptions(), source_options or SourceOptions()
-    request = Request(_several(sources), area, pipeline, gsd_m, dem, device, _several(weights), *options)
+    request = BuildRequest(_several(sources), area, pipeline, gsd_m, dem, device, _several(weights), *options)
     return build(request, out, Manner(overwrite, grow, workers, scheduler), on_progress)
 
 
-def build(request: Request, out: Location, manner: Manner, on_progress: OnProgress) -> BuiltRegion:
+def build(request: BuildRequest, out: Location, manner: Manner, on_progress: OnProgress) -> BuiltRegion:
     may_replace, resumed, kept = manner.overwrite or manner.grow, 0, 0
     if manner.overwrite:
         request = replace(request, source_options=replace(request.source_options, renew_before_s=time.time()))
@@ -186,7 +186,7 @@ def _terrain(runner: Runner, relief: Relief, old: TerrainRecord | None) -> Terra
     return record if share else None
 
 
-def _level_record(plan: Plan, level: LevelLayout, reader: TileReader) -> LevelRecord:
+def _level_record(plan: BuildPlan, level: LevelLayout, reader: TileReader) -> LevelRecord:
     tiles = sum(len(stored_tiles(reader, level, block)) for block in plan.blocks_of(level))
     return LevelRecord(number=level.number, tiles=tiles)
 

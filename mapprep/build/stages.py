@@ -12,7 +12,7 @@ from mapprep.build.growth import blocks_near
 from mapprep.build.job import Job
 from mapprep.build.pixels import halve_block, image_arrays, warp_block
 from mapprep.build.runner import Runner, Task
-from mapprep.build.steps import Normalizing, Step, arrays_read, derive_block, steps_of
+from mapprep.build.steps import BuildStep, Normalizing, arrays_read, derive_block, steps_of
 from mapprep.build.terrain import Relief, terrain_block
 from mapprep.onboard.store.descriptors import gradients, keypoints
 from mapprep.onboard.store.layout import Index, LevelLayout, TiledArray
@@ -61,7 +61,7 @@ def _halving_tasks(job: Job, finer: LevelLayout, level: LevelLayout, changed_til
     return _tasks(job, level, image_arrays(level), partial(halve_block, finer), reads, stale)
 
 
-def _step_tasks(job: Job, step: Step, level: LevelLayout, changed_tiles: set[Index]) -> list[Task]:
+def _step_tasks(job: Job, step: BuildStep, level: LevelLayout, changed_tiles: set[Index]) -> list[Task]:
     arrays = arrays_read(step, level)
 
     def reads(row: int, col: int) -> list[str]:
@@ -92,7 +92,7 @@ def _tasks(
     ]
 
 
-def _reach_px(job: Job, step: Step) -> int:
+def _reach_px(job: Job, step: BuildStep) -> int:
     """No pixel of the image further than this from a block changes what the step makes of it."""
     own_px = job.networks.local.load().halo_px(step.network) if step.network else 0
     reach_px = aligned(1) + aligned(max(own_px, gradients.HALO_PX, keypoints.HALO_PX)) + holes.REACH_PX

@@ -11,7 +11,7 @@ from mapprep.build.choice import DENSE, ENVNET, NORMALIZER, SUPER_RESOLUTION, Ne
 from mapprep.build.encoding import File, Shards, encode_shards
 from mapprep.build.keypoints import keypoint_shards
 from mapprep.build.patches import Patch, derive_shard, patches_of
-from mapprep.build.recipe import DenseStage, Recipe
+from mapprep.build.recipe import BuildRecipe, DenseTable
 from mapprep.onboard.store.descriptors import gradients, keypoints
 from mapprep.onboard.store.layout import Index, LevelLayout, TiledArray
 from mapprep.onboard.store.metadata import (
@@ -26,7 +26,7 @@ from mapprep.onboard.store.tiles import TileReader
 from mapprep.onboard.store.values import stored_cells, stored_gradients
 
 
-class Step(Protocol):
+class BuildStep(Protocol):
     """Two steps are equal if, with the same networks, they make the same of the same image."""
 
     @property
@@ -134,7 +134,7 @@ class FindingKeypoints:
         return keypoint_shards(self.record, self.writes(level), patches, environment)
 
 
-def steps_of(layers: Layers) -> Iterator[Step]:
+def steps_of(layers: Layers) -> Iterator[BuildStep]:
     """In an order in which each finds what it reads."""
     if layers.normalized:
         yield Normalizing()
@@ -145,18 +145,18 @@ def steps_of(layers: Layers) -> Iterator[Step]:
         yield FindingKeypoints(layers.keypoints.input, layers.keypoints, layers.global_descriptors)
 
 
-def arrays_read(step: Step, level: LevelLayout) -> list[TiledArray]:
+def arrays_read(step: BuildStep, level: LevelLayout) -> list[TiledArray]:
     picture = level.rgb if step.reads_colour else level.grey if step.input == "image" else level.normalized
     return [picture, level.mask, level.transform]
 
 
 def derive_block(
-    step: Step, choice: NetworkChoice, level: LevelLayout, block: Index, reader: TileReader
+    step: BuildStep, choice: NetworkChoice, level: LevelLayout, block: Index, reader: TileReader
 ) -> list[File]:
     return encode_shards(step.make(level, block, patches_of(reader, level, block), choice), block)
 
 
-def layers_of(recipe: Recipe, choice: NetworkChoice) -> Layers:
+def layers_of(recipe: BuildRecipe, choice: NetworkChoice) -> Layers:
     """What a recipe makes with these networks, whose sizes are their own."""
     enlarging, found, pooled = recipe.super_resolution, None, None
     if stage := recipe.keypoints:
@@ -177,7 +177,7 @@ def layers_of(recipe: Recipe, choice: NetworkChoice) -> Layers:
     )
 
 
-def _dense_record(stage: DenseStage, choice: NetworkChoice) -> DenseRecord:
+def _dense_record(stage: DenseTable, choice: NetworkChoice) -> DenseRecord:
     if stage.descriptor == "learned":
         sizes = {"version": None, "channels": choice.load().dense_channels, "cell_px": choice.load().cell_px}
     else:

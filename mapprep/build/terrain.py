@@ -11,14 +11,14 @@ from shapely.geometry.base import BaseGeometry
 from mapprep.build.blocks import pieces
 from mapprep.build.coverage import rasterize
 from mapprep.build.encoding import File, empty_shard, encode_shards
-from mapprep.build.plan import Plan, blocks_touching, source_grids
+from mapprep.build.plan import BuildPlan, blocks_touching, source_grids
 from mapprep.onboard.errors import MapprepError
 from mapprep.onboard.store.files import MapFiles
 from mapprep.onboard.store.grid import TILE_HEIGHT_PX, TILE_WIDTH_PX, Grid
 from mapprep.onboard.store.layout import Index, terrain_array
 from mapprep.onboard.store.reader import StoredMap
 from mapprep.onboard.store.tiles import TileReader
-from mapprep.sources import Terrain
+from mapprep.sources import TerrainSource
 from mapprep.sources.layer import Progress
 
 _LEAST_FACTOR = 4  # terrain pixels are at least this many map pixels wide
@@ -31,7 +31,7 @@ class Relief:
     """The heights of the region being grown, if it has any, and the source for the rest."""
 
     kept: MapFiles | None
-    source: Terrain | None
+    source: TerrainSource | None
     vertical_datum: str
     was_asked_for: bool
     grid: Grid
@@ -61,7 +61,7 @@ class Relief:
 
 
 def plan_relief(
-    plan: Plan, source: Terrain | None, grown: StoredMap | None, was_asked_for: bool
+    plan: BuildPlan, source: TerrainSource | None, grown: StoredMap | None, was_asked_for: bool
 ) -> Relief | None:
     if grown and (old := grown.metadata.terrain):
         if source and source.vertical_datum != old.vertical_datum:

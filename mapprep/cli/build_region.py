@@ -86,7 +86,7 @@ def build_region(
 
     from mapprep.area import AreaOptions
     from mapprep.build.estimate import estimate
-    from mapprep.build.job import Request
+    from mapprep.build.job import BuildRequest
     from mapprep.build.region import Manner, build
     from mapprep.cli.summary import estimate_rows, summary_rows
     from mapprep.onboard.store.reader import open_map
@@ -104,7 +104,9 @@ def build_region(
         accuracy_m=accuracy,
         cache_dir=cache,
     )
-    request = Request(sources, area, pipeline, gsd, dem, device, weights or (), area_options, source_options)
+    request = BuildRequest(
+        sources, area, pipeline, gsd, dem, device, weights or (), area_options, source_options
+    )
     manner = Manner(overwrite, grow, workers, scheduler)
     if dry_run or out is None:
         with open_map(out) if grow and out else nullcontext() as grown:

@@ -12,7 +12,7 @@ from mapprep.onboard.store.grid import TILE_HEIGHT_PX, TILE_WIDTH_PX, Grid
 from mapprep.onboard.store.metadata import Layers, MapMetadata, SourceRecord
 
 if TYPE_CHECKING:
-    from mapprep.build.estimate import Estimate
+    from mapprep.build.estimate import BuildEstimate
     from mapprep.onboard.store.reader import StoredMap
 
 _SOURCES_SHOWN = 5
@@ -65,7 +65,7 @@ def cargo_rows(stored: "StoredMap") -> Iterator[Row]:
         yield "Calibration", "carried, and applied to every fix"
 
 
-def estimate_rows(estimate: "Estimate") -> Iterator[Row]:
+def estimate_rows(estimate: "BuildEstimate") -> Iterator[Row]:
     download = estimate.download
     yield "Area", _area_text(estimate.area_m2)
     yield "Coverage", f"{_percent(estimate.reachable_m2 / estimate.area_m2)} at most"

@@ -29,9 +29,9 @@ def train(
     device: Annotated[Device, typer.Option(help="auto picks CUDA where there is one.")] = Device.auto,
 ) -> None:
     """Train the networks, or fine-tune them on your own imagery and thermal frames."""
-    from mapprep.training.recipe import read_recipe
+    from mapprep.training.recipe import TRAINING_RECIPES
 
-    stages = read_recipe(recipe)
+    stages = TRAINING_RECIPES.read(recipe)
     try:
         from mapprep.training.loop import Progress
         from mapprep.training.train import train as run

@@ -14,8 +14,8 @@ _BLOCK_TILES = 4
 def window_around(points_m: np.ndarray, gsd_m: float, margin_px: int = 2) -> Window:
     """The pixels that hold all these (..., 2) plane points."""
     points_px = points_m.reshape(-1, 2) / gsd_m
-    (left, top), (right, bottom) = np.floor(points_px.min(axis=0)), np.ceil(points_px.max(axis=0))
-    return Window(int(top), int(left), int(bottom - top), int(right - left)).padded(margin_px)
+    first, last = np.floor(points_px.min(axis=0)), np.ceil(points_px.max(axis=0))
+    return Window.at_xy(first, last - first).padded(margin_px)
 
 
 def blocks_with_imagery(level: StoredLevel) -> Iterator[tuple[Window, np.ndarray]]:

@@ -4,16 +4,16 @@ from mapprep.sources.layer import DownloadEstimate, Pixels
 from mapprep.sources.mosaic import Mosaic
 from mapprep.sources.opening import open_sources
 from mapprep.sources.options import SourceOptions
-from mapprep.sources.records import SourceRecord
-from mapprep.sources.terrain import Terrain, open_terrain
+from mapprep.sources.records import SourceFacts
+from mapprep.sources.terrain import TerrainSource, open_terrain
 
 __all__ = [
     "DownloadEstimate",
     "Mosaic",
     "Pixels",
+    "SourceFacts",
     "SourceOptions",
-    "SourceRecord",
-    "Terrain",
+    "TerrainSource",
     "open_sources",
     "open_terrain",
 ]

@@ -10,9 +10,9 @@ from mapprep.sources import lonlat
 from mapprep.sources.control_table import read_control_table
 from mapprep.sources.datums import choose_crs
 from mapprep.sources.errors import SourceError
-from mapprep.sources.placement import Placement, mean_gsd_m
+from mapprep.sources.placement import Georeference, mean_gsd_m
 from mapprep.sources.polynomial import fit_control_points
-from mapprep.sources.records import ControlFit
+from mapprep.sources.records import ControlResiduals
 
 MAX_CONTROL_ERROR_PX = 5.0
 MAX_CONTROL_ERROR_M = 3.0
@@ -21,7 +21,7 @@ MAX_CONTROL_ERROR_M = 3.0
 
 def place_by_table(
     dataset: DatasetReader, name: str, path: Path, crs: str | None
-) -> tuple[Placement, ControlFit]:
+) -> tuple[Georeference, ControlResiduals]:
     if dataset.tags().get("EXIF_Orientation", "1") not in ("0", "1"):
         raise SourceError(
             f"{name} has an EXIF rotation, so programs disagree on which pixel is which. "

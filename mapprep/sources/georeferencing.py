@@ -19,9 +19,9 @@ from mapprep.sources.errors import NotGeoreferencedError, NothingThereError, Sou
 from mapprep.sources.files import LocalFile, RasterFile
 from mapprep.sources.layer import Extent
 from mapprep.sources.options import SourceOptions
-from mapprep.sources.placement import AffineMapping, Placement, mean_gsd_m
+from mapprep.sources.placement import AffineMapping, Georeference, mean_gsd_m
 from mapprep.sources.polynomial import ControlPoints, fit_control_points
-from mapprep.sources.records import UNKNOWN_ACCURACY_M, ControlFit, SourceRecord
+from mapprep.sources.records import UNKNOWN_ACCURACY_M, ControlResiduals, SourceFacts
 
 MAX_PIXELS = 100_000_000_000
 MAX_BLOCK_BYTES = 1_000_000_000
@@ -32,7 +32,7 @@ _HOW_TO_GEOREFERENCE = "Put its world file beside it, or give three or more poin
 class Located:
     file: RasterFile
     extent: Extent
-    record: SourceRecord
+    record: SourceFacts
     band_names: tuple[str, ...] = ()
     """As a catalogue gives them."""
     uses_control_table: bool = False
@@ -56,7 +56,10 @@ def locate_raster(file: RasterFile, kind: str, options: SourceOptions, area: Bas
         crs_text = own_crs.to_wkt(version="WKT2_2019") if own_crs else file.sidecar(".prj")
         table = options.control_points if not (crs_text and (transform or gcps)) else None
         if isinstance(file, LocalFile) and file.corners_deg and not (crs_text and (transform or gcps)):
-            table, corners_px = None, np.array([(0, 1), (1, 1), (1, 0), (0, 0)]) * dataset.shape[::-1]
+            table, corners_px = (
+                None,
+                np.array([(0, 1), (1, 1), (1, 0), (0, 0)]) * (dataset.width, dataset.height),
+            )
             points = ControlPoints(CRS.from_user_input(lonlat.WGS84), corners_px, np.array(file.corners_deg))
             placement, fit = fit_control_points(points, dataset.shape, file.name)
             if fit.rms_m > max(1.0, 2 * max(placement.pixel_size_m(placement.footprint(file.name)))):
@@ -68,7 +71,7 @@ def locate_raster(file: RasterFile, kind: str, options: SourceOptions, area: Bas
             placement, fit = place_by_table(dataset, file.name, table, options.crs)
         elif transform:
             crs = choose_crs(crs_text, options.crs, file.name)
-            placement = Placement(crs.to_wkt(), AffineMapping(transform), *dataset.shape)
+            placement = Georeference(crs.to_wkt(), AffineMapping(transform), *dataset.shape)
         elif gcps:
             pixels, places = np.array([[(p.col, p.row), (p.x, p.y)] for p in gcps]).swapaxes(0, 1)
             points = ControlPoints(choose_crs(crs_text, options.crs, file.name), pixels, places)
@@ -86,8 +89,8 @@ def locate_raster(file: RasterFile, kind: str, options: SourceOptions, area: Bas
 
 
 def record_of(
-    name: str, kind: str, extent: Extent, options: SourceOptions, fit: ControlFit | None = None
-) -> SourceRecord:
+    name: str, kind: str, extent: Extent, options: SourceOptions, fit: ControlResiduals | None = None
+) -> SourceFacts:
     crs = CRS.from_wkt(extent.placement.crs_wkt)
     notes = []
     if options.crs and kind in ("file", "cog") and not crs.equals(lonlat.parse_crs_option(options.crs), True):
@@ -97,7 +100,7 @@ def record_of(
     # The stated accuracy stands unless the fit, or the change of datum, is known to be worse.
     known_error_m = math.hypot(fit.rms_m if fit else 0.0, datum_error_m(extent))
     is_worse = known_error_m > (options.accuracy_m or UNKNOWN_ACCURACY_M)
-    return SourceRecord(
+    return SourceFacts(
         name=name,
         kind=kind,
         crs=lonlat.crs_name(crs),

@@ -10,8 +10,8 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from mapprep.onboard.store.grid import Grid, Window
-from mapprep.sources.placement import Placement
-from mapprep.sources.records import SourceRecord
+from mapprep.sources.placement import Georeference
+from mapprep.sources.records import SourceFacts
 
 WindowReader = Callable[[Window], tuple[np.ndarray, np.ndarray]]
 """Values (h, w, channels) and validity (h, w) of a window that lies inside the picture."""
@@ -43,7 +43,7 @@ class DownloadEstimate:
 class Extent:
     """A picture's place on the ground."""
 
-    placement: Placement
+    placement: Georeference
     footprint: BaseGeometry
     pixel_size_m: tuple[float, float]
     """Width and height, measured once so that every block is filtered alike."""
@@ -56,7 +56,7 @@ class Layer(Protocol):
     def extent(self) -> Extent: ...
 
     @property
-    def record(self) -> SourceRecord: ...
+    def record(self) -> SourceFacts: ...
 
     @property
     def digest(self) -> str:

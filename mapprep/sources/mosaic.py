@@ -15,7 +15,7 @@ from mapprep.onboard.store.grid import Grid
 from mapprep.sources import lonlat
 from mapprep.sources.layer import DownloadEstimate, Layer, Pixels, Progress, digest_of
 from mapprep.sources.placement import AffineMapping
-from mapprep.sources.records import TILE_KINDS, UNKNOWN_ACCURACY_M, SourceRecord
+from mapprep.sources.records import TILE_KINDS, UNKNOWN_ACCURACY_M, SourceFacts
 from mapprep.sources.warp import is_covered, warp_layers
 
 # Raise this with any change that gives other pixels from the same input, so that no build resumes across it.
@@ -45,7 +45,7 @@ class Stack:
         return min(record.gsd_m for record in self.records)
 
     @property
-    def records(self) -> tuple[SourceRecord, ...]:
+    def records(self) -> tuple[SourceFacts, ...]:
         return tuple(layer.record for layer in self.layers)
 
     @property

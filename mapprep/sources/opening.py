@@ -18,7 +18,7 @@ from mapprep.sources.georeferencing import Located, area_misses
 from mapprep.sources.layer import Layer
 from mapprep.sources.mosaic import Mosaic, some_of
 from mapprep.sources.options import SourceOptions
-from mapprep.sources.raster import Survey, stretch_together, survey_raster
+from mapprep.sources.raster import SampledRaster, stretch_together, survey_raster
 from mapprep.sources.web.presets import Presets, load_presets
 from mapprep.sources.web.services import open_preset, open_service
 from mapprep.sources.web.urls import is_url
@@ -36,7 +36,7 @@ def open_sources(
         raise UsageError("Give at least one source: a file, folder, URL, tile template or preset name.")
     options, presets = options or SourceOptions(), load_presets()
     area = lonlat.continuous(area) if area else None
-    found: list[Survey | Layer] = []
+    found: list[SampledRaster | Layer] = []
     empty: list[NothingThereError] = []
     pictures_placed, uses_preset = 0, False
     for spec in specs:
@@ -56,8 +56,8 @@ def open_sources(
         )
     if not found:
         raise empty[0]
-    stretched = iter(stretch_together([one for one in found if isinstance(one, Survey)]))
-    layers = tuple(next(stretched) if isinstance(one, Survey) else one for one in found)
+    stretched = iter(stretch_together([one for one in found if isinstance(one, SampledRaster)]))
+    layers = tuple(next(stretched) if isinstance(one, SampledRaster) else one for one in found)
     return Mosaic(layers, uses_preset, tuple(error.brief for error in empty))
 
 
@@ -88,7 +88,7 @@ def existing_path(spec: str | Path, alternative: str) -> Path:
     raise SourceError(f"{shown} is not a file, a folder, an http or https address, or {alternative}.")
 
 
-def _survey(rasters: list[Located], options: SourceOptions, area: BaseGeometry | None) -> list[Survey]:
+def _survey(rasters: list[Located], options: SourceOptions, area: BaseGeometry | None) -> list[SampledRaster]:
     near = within(rasters, area)
     if surveys := [survey for located in near if (survey := survey_raster(located, options))]:
         return _without_measurements(surveys)
@@ -98,7 +98,7 @@ def _survey(rasters: list[Located], options: SourceOptions, area: BaseGeometry |
     )
 
 
-def _without_measurements(surveys: list[Survey]) -> list[Survey]:
+def _without_measurements(surveys: list[SampledRaster]) -> list[SampledRaster]:
     """Photogrammetry leaves heights and indices beside its orthophoto, and dsm.tif would lie on top of it."""
     measured = [one.dtype.startswith("float") and len(one.layer.bands.picture) == 1 for one in surveys]
     kept = [one for one, is_measured in zip(surveys, measured, strict=True) if not is_measured]

@@ -38,7 +38,7 @@ def _apply(t: Affine, x: np.ndarray, y: np.ndarray) -> Points:
 
 
 @dataclass(frozen=True)
-class Placement:
+class Georeference:
     crs_wkt: str
     mapping: PixelMapping
     height_px: int

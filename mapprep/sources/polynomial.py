@@ -10,8 +10,8 @@ from rasterio import Affine
 from mapprep.sources import lonlat
 from mapprep.sources.errors import SourceError
 from mapprep.sources.lonlat import Points
-from mapprep.sources.placement import AffineMapping, PixelMapping, Placement
-from mapprep.sources.records import ControlFit
+from mapprep.sources.placement import AffineMapping, Georeference, PixelMapping
+from mapprep.sources.records import ControlResiduals
 
 MIN_SPREAD = 0.02
 """The points' width across their main direction, over their length along it."""
@@ -59,7 +59,7 @@ class PolynomialMapping:
 
 def fit_control_points(
     points: ControlPoints, shape_px: tuple[int, int], name: str
-) -> tuple[Placement, ControlFit]:
+) -> tuple[Georeference, ControlResiduals]:
     """An affine fit, or a polynomial where there are points enough to show that the picture is curved."""
     pixels, places = points.pixels, points.places.copy()
     if len(pixels) < 3:
@@ -74,12 +74,12 @@ def fit_control_points(
     if order == 1:
         (c, a, b), (f, d, e) = np.array(forward(np.array([0.0, 1, 0]), np.array([0.0, 0, 1]))).tolist()
         mapping = AffineMapping(Affine(a - c, b - c, c, d - f, e - f, f))
-    placement = Placement(points.crs.to_wkt(), mapping, *shape_px)
+    placement = Georeference(points.crs.to_wkt(), mapping, *shape_px)
     placement.footprint(name)  # refuses places that are not on the Earth
     given = lonlat.to_lonlat(placement.crs_wkt, *places.T)
     residuals_m = lonlat.GEOD.inv(*given, *placement.to_lonlat(*pixels.T))[2]
     rms_m = math.sqrt(np.mean(residuals_m**2))
-    return placement, ControlFit(order, round(rms_m, 3), tuple(np.round(residuals_m, 3).tolist()))
+    return placement, ControlResiduals(order, round(rms_m, 3), tuple(np.round(residuals_m, 3).tolist()))
 
 
 def _terms(points: np.ndarray, order: int) -> np.ndarray:

@@ -51,14 +51,14 @@ def levels_of(file: LocalFile) -> list[LocalFile]:
 
 
 @dataclass(frozen=True)
-class _Level:
+class _PyramidLevel:
     zoom: int
     span: float  # a tile's width
     tiles: list[tuple[int, int]]  # columns and rows
     picture: Callable[[int, int], bytes]
 
 
-def _levels(database: sqlite3.Connection, file: LocalFile) -> Iterator[_Level]:
+def _levels(database: sqlite3.Connection, file: LocalFile) -> Iterator[_PyramidLevel]:
     """Finest first."""
     if is_mercator := file.path.suffix.lower() == ".mbtiles":
         table = "tiles"
@@ -80,14 +80,14 @@ def _levels(database: sqlite3.Connection, file: LocalFile) -> Iterator[_Level]:
             tiles := database.execute(f"SELECT tile_column, tile_row {of_zoom}", (zoom,)).fetchall()
         ):
             finest = finest or span
-            yield _Level(zoom, span, tiles, partial(picture, zoom))
+            yield _PyramidLevel(zoom, span, tiles, partial(picture, zoom))
 
 
 def _is_backdrop(times_finest: float, zoom: int) -> bool:
     return times_finest > MOST_COARSER * 1.01 and zoom < LEAST_ZOOM
 
 
-def _adds_ground(level: _Level, finer: list[_Level], counts_from_south: bool) -> bool:
+def _adds_ground(level: _PyramidLevel, finer: list[_PyramidLevel], counts_from_south: bool) -> bool:
     """Whether some cell of its tiles shows imagery, and lies under no finer tile."""
     covered = {tile: np.zeros((_CELLS, _CELLS), bool) for tile in level.tiles}
     for one in finer:

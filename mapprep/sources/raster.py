@@ -20,7 +20,7 @@ from mapprep.sources.files import RasterFile
 from mapprep.sources.georeferencing import Located
 from mapprep.sources.layer import DownloadEstimate, Extent, Progress, WindowReader, digest_of
 from mapprep.sources.options import SourceOptions
-from mapprep.sources.records import ACCURACY_TAG, MADE_FROM_A_MAP, SourceRecord
+from mapprep.sources.records import ACCURACY_TAG, MADE_FROM_A_MAP, SourceFacts
 from mapprep.sources.stretch import apply_stretch, shared_stretches, summarise
 from mapprep.sources.warp import layers_near, source_windows
 
@@ -34,7 +34,7 @@ class FileLayer:
     file: RasterFile
     file_digest: str
     extent: Extent
-    record: SourceRecord
+    record: SourceFacts
     bands: Bands
 
     @property
@@ -84,7 +84,7 @@ class RasterLayer(FileLayer):
 
 
 @dataclass(frozen=True)
-class Survey:
+class SampledRaster:
     """A layer that still lacks its stretch, with what is needed to choose one."""
 
     layer: RasterLayer
@@ -92,7 +92,7 @@ class Survey:
     summary: np.ndarray | None
 
 
-def survey_raster(located: Located, options: SourceOptions) -> Survey | None:
+def survey_raster(located: Located, options: SourceOptions) -> SampledRaster | None:
     """Look over a whole raster once, for all that its blocks must agree on. None if it has no valid pixel."""
     file = located.file
     file_digest = file.digest()
@@ -116,10 +116,10 @@ def survey_raster(located: Located, options: SourceOptions) -> Survey | None:
     if own_accuracy is not None:
         record = _no_better_than(own_accuracy, record)
     layer = RasterLayer(file, file_digest, located.extent, record, bands, collars)
-    return Survey(layer, shown.dtype.name, None if shown.dtype == np.uint8 else summarise(shown))
+    return SampledRaster(layer, shown.dtype.name, None if shown.dtype == np.uint8 else summarise(shown))
 
 
-def _no_better_than(accuracy: str, record: SourceRecord) -> SourceRecord:
+def _no_better_than(accuracy: str, record: SourceFacts) -> SourceFacts:
     if not re.fullmatch(r"\d{1,6}(\.\d*)?", accuracy) or not float(accuracy):
         raise SourceError(
             f"{record.name} has a tag {ACCURACY_TAG} that is not a number of metres. Make it again."
@@ -140,7 +140,7 @@ def _first_valid_values(dataset: DatasetReader, bands: Bands) -> np.ndarray:
     return values[valid]
 
 
-def stretch_together(surveys: Sequence[Survey]) -> list[RasterLayer]:
+def stretch_together(surveys: Sequence[SampledRaster]) -> list[RasterLayer]:
     """The layers, in order, each with its stretch. Files of one type and band layout share theirs."""
     layers = [survey.layer for survey in surveys]
     sets: dict[tuple[str, tuple[int, ...]], dict[int, np.ndarray]] = {}

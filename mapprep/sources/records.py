@@ -17,7 +17,7 @@ class Stretch:
 
 
 @dataclass(frozen=True)
-class ControlFit:
+class ControlResiduals:
     """How well a least-squares polynomial (order 1 is affine) fits the control points."""
 
     order: int
@@ -33,7 +33,7 @@ class TileCounts:
 
 
 @dataclass(frozen=True)
-class SourceRecord:
+class SourceFacts:
     name: str
     kind: str
     """file, cog, stac, xyz, wmts or wms."""
@@ -46,10 +46,10 @@ class SourceRecord:
     """None where nobody has stated it."""
     bands: tuple[int, ...] = ()
     stretch: Stretch | None = None
-    control_fit: ControlFit | None = None
+    control_fit: ControlResiduals | None = None
     tiles: TileCounts | None = None
     notes: tuple[str, ...] = ()
     """What the user should know about how the source was read, as sentences."""
 
-    def noted(self, note: str) -> "SourceRecord":
+    def noted(self, note: str) -> "SourceFacts":
         return replace(self, notes=(*self.notes, note))

@@ -30,7 +30,7 @@ MAX_PRESET_TILES = 64
 
 
 @dataclass(frozen=True)
-class Terrain(Stack):
+class TerrainSource(Stack):
     vertical_datum: str
     """A vertical CRS's name ("EGM2008 height"), "ellipsoid" or "unknown". Heights are not converted."""
 
@@ -45,7 +45,7 @@ def open_terrain(
     imagery: Mosaic,
     options: SourceOptions | None = None,
     area: BaseGeometry | None = None,
-) -> Terrain | None:
+) -> TerrainSource | None:
     """`dem` is a file, folder, URL, preset name or "none". None is returned for flat ground.
 
     Without `dem`, Copernicus is used if the imagery is a preset: local files alone never cause a download.
@@ -81,7 +81,7 @@ def open_terrain(
         raise SourceError(
             f"The terrain files are on different vertical datums ({', '.join(datums)}). Use one kind."
         )
-    return Terrain(tuple(layers), datums[0])
+    return TerrainSource(tuple(layers), datums[0])
 
 
 def _preset_tiles(

@@ -42,7 +42,7 @@ def _blank(random: np.random.Generator, shape: tuple[int, ...], gsd_m: float) ->
 
 def _water(random: np.random.Generator, shape: tuple[int, ...], gsd_m: float) -> np.ndarray:
     crests = smooth_noise(random, (shape[0], max(1, shape[1] // 3)), 2.5 / gsd_m)
-    waves = cv2.resize(crests, shape[::-1]) + smooth_noise(random, shape, 80 / gsd_m)
+    waves = cv2.resize(crests, (shape[1], shape[0])) + smooth_noise(random, shape, 80 / gsd_m)
     return np.array([50, 82, 98]) + 4 * waves[..., None]
 
 

@@ -28,7 +28,7 @@ class Progress:
     kept: bool = False
 
 
-class Standing(BaseModel):
+class StageProgress(BaseModel):
     """How far a stage has come."""
 
     settings: StageSettings
@@ -44,11 +44,11 @@ class Standing(BaseModel):
         return self.step >= self.settings.steps or self.stale_validations >= self.settings.patience
 
 
-def read_standing(path: Path, settings: StageSettings, data_digest: str) -> Standing:
+def read_standing(path: Path, settings: StageSettings, data_digest: str) -> StageProgress:
     if not path.exists():
-        return Standing(settings=settings, data_digest=data_digest)
+        return StageProgress(settings=settings, data_digest=data_digest)
     try:
-        standing = Standing.model_validate_json(torch.load(path, "cpu", weights_only=True)["standing"])
+        standing = StageProgress.model_validate_json(torch.load(path, "cpu", weights_only=True)["standing"])
     except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, KeyError, ValueError) as error:
         raise MapprepError(f"The checkpoint {path} is damaged. Delete it to run its stage again.") from error
     if (standing.settings.model_dump(), standing.data_digest) != (settings.model_dump(), data_digest):
@@ -60,7 +60,11 @@ def read_standing(path: Path, settings: StageSettings, data_digest: str) -> Stan
 
 
 def run_stage(
-    stage: Stage, context: Context, standing: Standing, data: list[str], report: Callable[[Progress], None]
+    stage: Stage,
+    context: Context,
+    standing: StageProgress,
+    data: list[str],
+    report: Callable[[Progress], None],
 ) -> None:
     settings, workspace = context.settings, context.workspace
     checkpoint = workspace.checkpoint_of(settings.name)
@@ -120,7 +124,7 @@ def _parts(stage: Stage) -> list[torch.optim.Optimizer]:
     return [part for optimizer in stage.optimizers for part in optimizer.parts]
 
 
-def _store(stage: Stage, standing: Standing, path: Path) -> None:
+def _store(stage: Stage, standing: StageProgress, path: Path) -> None:
     optimizers = [part.state_dict() for part in _parts(stage)]
     text = standing.model_dump_json()
     with draft_of(path) as draft, draft.open("wb") as file:

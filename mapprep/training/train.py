@@ -17,14 +17,14 @@ from mapprep.onboard.errors import MapprepError, UsageError
 from .data.library import PAIRS_FOLDER, THERMAL_FOLDER, Library, read_library
 from .data.scenes import GENERATED, GENERATED_NIGHT
 from .loop import Progress, read_standing, run_stage
-from .recipe import Recipe, StageSettings
+from .recipe import StageSettings, TrainingRecipe
 from .stages.dense import DenseStage
 from .stages.envnet import EnvNetStage
 from .stages.joint import JointStage
 from .stages.normalizer import NormalizerStage
 from .stages.stage import Context, Stage
 from .stages.super_resolution import SuperResolutionStage
-from .workspace import Workspace
+from .workspace import TrainingFolder
 
 STAGES: dict[str, Callable[[Context], Stage]] = {
     "dense": DenseStage,
@@ -36,7 +36,7 @@ STAGES: dict[str, Callable[[Context], Stage]] = {
 
 
 def train(
-    recipe: Recipe,
+    recipe: TrainingRecipe,
     data: Path,
     out: Path,
     only: Sequence[str] = (),
@@ -57,7 +57,7 @@ def train(
     _check_data(stages, training)
     digest, sources = _digest(training), [*recipe.credits, _inventory(training)]
     out.mkdir(parents=True, exist_ok=True)
-    workspace = Workspace(out, recipe)
+    workspace = TrainingFolder(out, recipe)
     try:
         with FileLock(out / ".lock", timeout=0):
             for settings in stages:

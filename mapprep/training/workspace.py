@@ -15,15 +15,16 @@ from mapprep.models.weights import (
     weights_path,
 )
 from mapprep.onboard.errors import UsageError
+from mapprep.recipes import explain
 
 from .cards import write_card
-from .recipe import Recipe, explain
+from .recipe import TrainingRecipe
 
 
 @dataclass(frozen=True)
-class Workspace:
+class TrainingFolder:
     folder: Path
-    recipe: Recipe
+    recipe: TrainingRecipe
 
     def path_of(self, kind: type[Network]) -> Path:
         return self.folder / f"{kind.name}.safetensors"

@@ -23,7 +23,7 @@ def test_the_demo_does_the_main_job_and_says_that_it_is_synthetic(example, tmp_p
         example("demo.py", tmp_path / "demo")
     printed = capfd.readouterr().out
     assert ended.value.code == 0, printed
-    assert "SYNTHETIC" in printed and "; 0 wrong fixes" in printed
+    assert "SYNTHETIC" in printed and "; 0 wrong fixes" in printed and "Low thermal flight" in printed
     with Image.open(tmp_path / "demo/frames-on-map.jpg") as picture:
         assert picture.size == (1200, 900)
 

@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -58,14 +59,33 @@ def test_array_code_imports_on_a_host_without_them():
     subprocess.run([sys.executable, "-c", f"{hidden}; import {', '.join(modules)}"], cwd=ROOT, check=True)
 
 
-def test_each_folder_of_onboard_uses_only_those_below_it():
-    layers = ["errors", "drafts", "store", "frames", "matching", "navigation", "flight", "cli"]
-    onboard = ROOT / "mapprep/onboard"
+@pytest.mark.parametrize(
+    ("part", "layers"),
+    [
+        ("", "onboard recipes synthetic models training sources area build autopilot mission cli"),
+        ("onboard", "errors drafts store frames matching navigation flight cli"),
+        (
+            "mission",
+            "wording windows target outputs geotiff export packing package replay verification evaluation "
+            "report placing mosaic",
+        ),
+    ],
+)
+def test_each_folder_uses_only_those_before_it(part, layers):
+    folder, order = ROOT / "mapprep" / part, layers.split()
+    package = ".".join(folder.relative_to(ROOT).parts)
     used = {
-        (path.relative_to(onboard).parts[0].removesuffix(".py"), name.split(".")[2])
-        for path in sources("onboard")
-        for name, absolute in imports(path)
-        if not absolute and path.parent / path.stem not in (onboard / "__init__", onboard / "__main__")
+        (path.relative_to(folder).parts[0].removesuffix(".py"), name.removeprefix(package).split(".")[1])
+        for path in sources(part)
+        for name, _ in imports(path)
+        if name.startswith(f"{package}.") and not (path.parent == folder and path.stem.startswith("__"))
     }
-    assert ("navigation", "matching") in used
-    assert [pair for pair in used if layers.index(pair[0]) < layers.index(pair[1])] == []
+    assert len(used) > len(order)
+    assert [pair for pair in used if order.index(pair[0]) < order.index(pair[1])] == []
+
+
+def test_no_two_classes_have_one_name():
+    """But for Camera: programs import both `mapprep.Camera` and `mapprep.synthetic.Camera`."""
+    trees = (ast.parse(path.read_text(encoding="utf-8")) for path in sources(""))
+    names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == ["Camera"]

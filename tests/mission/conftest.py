@@ -16,7 +16,7 @@ from mapprep.synthetic import (
     render_view,
 )
 from tests.mission.world import HEIGHT_M, HOLE_M, HOSTILE, STRIPS, World, run, save_photo
-from tests.store.rasters import write_recipe
+from tests.rasters import write_recipe
 
 
 @pytest.fixture(scope="session")

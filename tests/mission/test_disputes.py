@@ -7,7 +7,7 @@ import pytest
 
 from mapprep.mission.replay.disputes import Timed, find_disputes, rejected_frames
 from mapprep.onboard import Fix, NoFix
-from mapprep.onboard.flight.receiver import Report
+from mapprep.onboard.flight.receiver import ReceiverReport
 from mapprep.onboard.frames import Frame
 from mapprep.onboard.matching.geometry import similarity, translation
 from mapprep.onboard.navigation.fixes_table import LocatedFrame
@@ -26,7 +26,7 @@ def disputes(by_receiver, by_map=lambda number: 0, step_s=2.0, count=60, has_vel
         to_plane = translation(10 * time_s, -(errors_m[1] or 0)) @ similarity(scale=100)
         fix = Fix(*found, 2.0, *found, 90, 100, 20, (), frame_to_plane=to_plane) if found else NoFix("weak")
         frames.append(Timed(number, time_s, LocatedFrame(Frame("f", Path("f")), fix, 1), recorded))
-        reports.append(Report(time_s, recorded, (10, 0) if has_velocity and recorded else None))
+        reports.append(ReceiverReport(time_s, recorded, (10, 0) if has_velocity and recorded else None))
     return find_disputes(frames, reports, 5.0, "")
 
 

@@ -5,7 +5,7 @@ import numpy as np
 
 import mapprep
 from mapprep.mission.verification.appearance import Sight, changed_ground
-from mapprep.mission.verification.rating import Ground, Rater
+from mapprep.mission.verification.rating import GroundKind, Rater
 from mapprep.mission.verification.scenery import Scenery
 from mapprep.onboard.frames import Hints, PositionPrior
 from mapprep.onboard.navigation.fix import Fix
@@ -36,7 +36,7 @@ def test_the_maps_own_waves_are_not_rated_as_landmarks(tmp_path):
     with mapprep.open_map(mapprep.build_region(tmp_path / "lake.tif", tmp_path / "lake.zarr").path) as stored:
         rater = Rater(stored, Scenery(Sight.DAYLIGHT))
         places_m = [(east_m, south_m) for east_m in (260, 380, 500) for south_m in (80, 180, 280, 380)]
-        assert {rater.rate(np.array(place_m), (144, 108)).ground for place_m in places_m} == {Ground.WEAK}
+        assert {rater.rate(np.array(place_m), (144, 108)).ground for place_m in places_m} == {GroundKind.WEAK}
 
 
 def test_a_changed_view_of_water_fits_the_map_at_no_turn():

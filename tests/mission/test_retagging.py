@@ -64,8 +64,8 @@ def test_real_photos_keep_their_makers_notes_previews_and_thermal_data(shared_da
         else:
             copy = assert_only_the_position_changed(original)
         assert f"{abs(place[0]):.7f}"[:6].encode() not in copy[:100_000]
-        start = original.find(b"</x:xmpmeta>") + 9000 if path.suffix != ".tiff" else 20_000
-        assert original[start:-20_000] in copy, path.name
+        if path.suffix != ".tiff":  # whose thermal data are its pixels
+            assert copy.endswith(original[original.find(b"</x:xmpmeta>") + 9000 :]), path.name
 
 
 def test_xmp_in_every_spelling():

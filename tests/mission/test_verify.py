@@ -16,7 +16,7 @@ from mapprep.mission.verification.way_home import way_home_findings
 from mapprep.onboard.store.plane import MapPlane
 from mapprep.synthetic import generate_landscape
 from tests.mission.world import BLANK_M, HOLE_M, REPEATING_M, WATER_M, World, run
-from tests.store.rasters import write_raster
+from tests.rasters import write_raster
 
 
 def verify(world, route, *options):

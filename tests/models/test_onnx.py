@@ -9,7 +9,7 @@ from mapprep.models.envnet import EnvNetLite
 from mapprep.models.export import export_dense, export_envnet
 from mapprep.models.layers import luminance
 from mapprep.models.weights import load_network
-from mapprep.onboard.matching.networks import Network
+from mapprep.onboard.matching.networks import OnnxNetwork
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,7 @@ def exported():
 @pytest.mark.parametrize("name", ["dense_frame", "fine_frame", "fine_map", "envnet"])
 def test_onnx_gives_what_torch_gives_at_any_size(exported, landscape, name):
     originals, files = exported
-    onboard, grey = Network(files[name]), luminance(landscape)
+    onboard, grey = OnnxNetwork(files[name]), luminance(landscape)
     for picture in (
         grey[..., :16, :16],
         grey[..., :208, :96],

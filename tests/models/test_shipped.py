@@ -13,7 +13,7 @@ from mapprep.models.normalizer import Normalizer
 from mapprep.models.super_resolution import SuperResolver, bicubic
 from mapprep.models.weights import SHIPPED_FOLDER, load_network, read_description, sha256_of, weights_path
 from mapprep.synthetic import as_thermal_frame
-from mapprep.training.recipe import read_recipe
+from mapprep.training.recipe import TRAINING_RECIPES
 from mapprep.training.stages.normalizer import edge_shift_px
 from mapprep.training.stages.super_resolution import psnr_db, reduced
 
@@ -46,7 +46,7 @@ def test_sizes():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_card_and_the_shipped_recipe_describe_these_weights(kind):
-    path, recipe = weights_path(kind), read_recipe("shipped")
+    path, recipe = weights_path(kind), TRAINING_RECIPES.read("shipped")
     card, history = path.with_suffix(".md").read_text(encoding="utf-8"), read_description(path).history
     stages = {stage.name: stage.model_dump(exclude={"name"}, exclude_unset=True) for stage in recipe.stages}
     assert sha256_of(path) in card

@@ -25,10 +25,10 @@ from mapprep.sources.lonlat import GEOD
 from mapprep.sources.overlays import overlays_of
 from mapprep.sources.pyramids import as_mbtiles, levels_of, tiles_in
 from tests.damage import damaged, damaged_bytes
+from tests.rasters import texture
 from tests.sources.forms import cog_bytes
 from tests.sources.pictures import assert_shows
 from tests.sources.server import Call
-from tests.store.rasters import texture
 
 BOX = "<north>47.0009</north><south>46.9991</south><east>8.0026</east><west>7.9974</west>"
 

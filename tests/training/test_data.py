@@ -15,7 +15,7 @@ from mapprep.training.data.feed import feed
 from mapprep.training.data.library import read_library
 from mapprep.training.data.pairs import FRAME_PX, PairMaker, Pairs
 from mapprep.training.data.pictures import grey_of, read_picture
-from mapprep.training.data.scenes import GENERATED, Scene, SceneMaker
+from mapprep.training.data.scenes import GENERATED, SceneMaker, TrainingScene
 from mapprep.training.data.textures import SCENE_PX
 
 
@@ -124,7 +124,7 @@ def test_every_kind_of_scene_is_well_formed(scenes):
 
 def test_a_frame_lies_where_its_pair_says(scenes, monkeypatch):
     grey = (0.5 + 0.15 * scenes.textures.smooth(2)).clip(0, 1)
-    scene = Scene(np.dstack([(255 * grey).astype(np.uint8)] * 3), grey, thermal=False)
+    scene = TrainingScene(np.dstack([(255 * grey).astype(np.uint8)] * 3), grey, thermal=False)
     monkeypatch.setattr(scenes, "make", lambda: scene)
     pairs = Pairs.of(PairMaker(scenes, turn_sigma_deg=5).draw_unrelated(8), torch.device("cpu"))
     centres_px = np.indices((FRAME_PX, FRAME_PX))[::-1].reshape(2, -1).T + 0.5

@@ -16,24 +16,24 @@ from mapprep.models.super_resolution import SuperResolver
 from mapprep.models.weights import SHIPPED_FOLDER, load_network, read_description, weights_path
 from mapprep.onboard.errors import MapprepError, UsageError
 from mapprep.training import train as training
-from mapprep.training.recipe import Recipe, read_recipe, shipped_recipes
+from mapprep.training.recipe import TRAINING_RECIPES, TrainingRecipe
 from mapprep.training.stages.dense import DenseStage
 from mapprep.training.stages.stage import Validation
-from mapprep.training.workspace import Workspace
+from mapprep.training.workspace import TrainingFolder
 
 BRIEF = {"steps": 2, "batch": 2, "validate_every": 2, "validation_samples": 4}
 SMALL = {"super_resolution": {"width": 8, "growth": 4}}
 
 
 def brief(name):
-    recipe = read_recipe(name)
+    recipe = TRAINING_RECIPES.read(name)
     return recipe.model_copy(update={"stages": [stage.model_copy(update=BRIEF) for stage in recipe.stages]})
 
 
 def enlarging(**changes):
     """The cheapest stage, to exercise the loop with."""
     stage = {"name": "sharpen", "kind": "super_resolution", "learning_rate": 0.003, "perceptual_weight": 0}
-    return Recipe(architecture=SMALL, stages=[stage | BRIEF | changes])
+    return TrainingRecipe(architecture=SMALL, stages=[stage | BRIEF | changes])
 
 
 def validating_as(monkeypatch, kind, errors):
@@ -74,7 +74,7 @@ def test_a_region_is_built_with_fine_tuned_weights(data, tmp_path, monkeypatch):
 def test_the_dense_matcher_learns_from_nothing(data, tmp_path):
     stage = {"name": "dense", "kind": "dense", "steps": 60, "learning_rate": 0.004, "thermal_share": 0}
     small = {"dense": {"width": 32, "fine_width": 8}}
-    recipe, reports = Recipe(architecture=small, stages=[BRIEF | stage | {"validate_every": 60}]), []
+    recipe, reports = TrainingRecipe(architecture=small, stages=[BRIEF | stage | {"validate_every": 60}]), []
     training.train(recipe, data, tmp_path, report=reports.append)
     losses = [report.loss for report in reports[:-1]]
     assert np.mean(losses[-15:]) < np.mean(losses[:5]) - 0.3
@@ -147,7 +147,7 @@ def test_what_cannot_work_is_refused_before_any_training(data, tmp_path):
         shutil.copytree(data, tmp_path / "day", ignore=lambda *_: ["thermal", "pairs"]),
     )
     with pytest.raises(UsageError, match="needs thermal frames"):
-        training.train(read_recipe("fine-tune-thermal"), daylight, out)
+        training.train(TRAINING_RECIPES.read("fine-tune-thermal"), daylight, out)
     with pytest.raises(UsageError, match="share to farms"):
         training.train(enlarging(shares={"farms": 1}), data, out)
     with pytest.raises(UsageError, match="no stage dense"):
@@ -158,7 +158,7 @@ def test_what_cannot_work_is_refused_before_any_training(data, tmp_path):
 
 
 def test_the_paper_recipe_has_the_papers_generator(tmp_path):
-    resolver = Workspace(tmp_path, read_recipe("paper")).network(SuperResolver)
+    resolver = TrainingFolder(tmp_path, TRAINING_RECIPES.read("paper")).network(SuperResolver)
     block = resolver.trunk[22].blocks[0]
     shapes = [(layer.in_channels, layer.out_channels) for layer in (*block.growing, block.closing)]
     assert shapes == [(64, 32), (96, 32), (128, 32), (160, 32), (192, 64)]
@@ -166,8 +166,8 @@ def test_the_paper_recipe_has_the_papers_generator(tmp_path):
 
 
 def test_the_shipped_recipes_are_valid():
-    assert set(shipped_recipes()) == {"fine-tune", "fine-tune-thermal", "paper", "shipped"}
-    assert all(read_recipe(name).stages for name in shipped_recipes())
+    assert set(TRAINING_RECIPES.shipped) == {"fine-tune", "fine-tune-thermal", "paper", "shipped"}
+    assert all(TRAINING_RECIPES.read(name).stages for name in TRAINING_RECIPES.shipped)
 
 
 @pytest.mark.parametrize(
@@ -175,13 +175,13 @@ def test_the_shipped_recipes_are_valid():
     [
         ("stages = [", "not valid TOML"),
         ("", "stages: Field required"),
-        ("[[stages]]\nstep = 1", "stages.0.step:"),
+        ("[[stages]]\nstep = 1", "stages.1.step: unknown key"),
     ],
 )
 def test_a_wrong_recipe_is_refused_with_its_cause(tmp_path, text, cause):
     (tmp_path / "own.toml").write_text(text)
     with pytest.raises(UsageError, match=cause):
-        read_recipe(str(tmp_path / "own.toml"))
+        TRAINING_RECIPES.read(str(tmp_path / "own.toml"))
 
 
 def test_the_command_reports_progress_and_lists_the_weights(data, tmp_path):

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from itertools import islice
 from typing import Any
 
-from mapprep.mission.evaluation.calibrating import LEAST_FRAMES, Estimate, FlightConstants
+from mapprep.mission.evaluation.calibrating import LEAST_FRAMES, Constant, FlightConstants
 from mapprep.mission.evaluation.evaluating import Evaluation
 from mapprep.mission.evaluation.remedies import causes_of
 from mapprep.mission.evaluation.scoring import ScoredFrame, measure
@@ -87,7 +87,7 @@ def _error_rows(result: Evaluation) -> Iterator[Row]:
 
 
 def constant_rows(constants: FlightConstants) -> Iterator[Row]:
-    def text(estimate: Estimate, *templates: str) -> str:
+    def text(estimate: Constant, *templates: str) -> str:
         parts = zip(templates, estimate.values, estimate.sigmas, strict=True)
         written = ", ".join(template.format(value, sigma) for template, value, sigma in parts)
         return written if estimate.is_saved else f"{written} (not corrected)"

@@ -39,7 +39,7 @@ _ONE_HEADING = 0.9  # the length of the headings' mean unit vector: all within a
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Constant:
     values: tuple[float, ...]
     sigmas: tuple[float, ...]
     is_saved: bool  # it stands clear of its own uncertainty, and `locate` can apply it
@@ -48,10 +48,10 @@ class Estimate:
 @dataclass(frozen=True)
 class FlightConstants:
     frames: int
-    map_offset_m: Estimate  # east, north
-    heading_bias_deg: Estimate | None  # None if no frame has the hint that it would correct
-    tilt_deg: Estimate  # pitch, roll
-    footprint_scale: Estimate | None
+    map_offset_m: Constant  # east, north
+    heading_bias_deg: Constant | None  # None if no frame has the hint that it would correct
+    tilt_deg: Constant  # pitch, roll
+    footprint_scale: Constant | None
     hfov_deg: tuple[float, float] | None  # as stated, and as that scale makes it
     calibration: Calibration
     notes: tuple[str, ...]
@@ -76,13 +76,13 @@ def estimate_constants(scored: Sequence[ScoredFrame], navigator: Navigator) -> F
     has_tilt = len(with_tilt) >= LEAST_FRAMES
     if len(sightings := with_tilt if has_tilt else sightings) < LEAST_FRAMES:
         return None
-    values, sigmas, counts = _Fit(sightings).solve()
+    values, sigmas, counts = _ConstantsFit(sightings).solve()
     values[[1, 2]] = -values[1], math.remainder(values[2], 360)  # south to north
 
-    def estimate(indices: list[int], count: int, most: float) -> Estimate:
+    def estimate(indices: list[int], count: int, most: float) -> Constant:
         is_clear = (np.abs(values / sigmas)[indices] > stdtrit(max(count - 2, 1), _CONFIDENCE)).any()
         is_saved = bool(is_clear and (np.abs(values[indices]) <= most).all())
-        return Estimate(tuple(values[indices].tolist()), tuple(sigmas[indices].tolist()), is_saved)
+        return Constant(tuple(values[indices].tolist()), tuple(sigmas[indices].tolist()), is_saved)
 
     # On one heading only perspective parts them, which a little lens distortion would imitate.
     has_turns = abs(np.exp(1j * np.radians([one.heading_deg for one in sightings])).mean()) < _ONE_HEADING
@@ -92,7 +92,7 @@ def estimate_constants(scored: Sequence[ScoredFrame], navigator: Navigator) -> F
     scale, hfov_deg = None, None
     if counts[3]:
         logarithm, factor = estimate([5], counts[3], math.log(4)), math.exp(values[5])
-        scale = Estimate((factor,), (factor * float(sigmas[5]),), logarithm.is_saved)
+        scale = Constant((factor,), (factor * float(sigmas[5]),), logarithm.is_saved)
         stated_deg = float(np.median([one.hfov_deg for one in sightings if one.hfov_deg]))
         hfov_deg = stated_deg, 2 * math.degrees(math.atan(factor * 0.5 / focal_length(stated_deg)))
 
@@ -124,7 +124,7 @@ def estimate_constants(scored: Sequence[ScoredFrame], navigator: Navigator) -> F
     return FlightConstants(len(sightings), offset, heading, tilt, scale, hfov_deg, calibration, tuple(notes))
 
 
-def _saved(estimate: Estimate | None, *neutral: float) -> list[float]:
+def _saved(estimate: Constant | None, *neutral: float) -> list[float]:
     return [round(value, 4) for value in estimate.values] if estimate and estimate.is_saved else list(neutral)
 
 
@@ -157,7 +157,7 @@ def _sighting(frame: ScoredFrame, navigator: Navigator) -> _Sighting | None:
     )
 
 
-class _Fit:
+class _ConstantsFit:
     """Its parameters: offset east and south, heading bias, pitch, roll, and log of the footprint's scale."""
 
     def __init__(self, sightings: Sequence[_Sighting]) -> None:

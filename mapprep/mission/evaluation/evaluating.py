@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from mapprep.mission.evaluation.calibrating import FlightConstants, estimate_constants
 from mapprep.mission.evaluation.scoring import Metrics, ScoredFrame, measure, score
 from mapprep.mission.evaluation.truth import truth_of
@@ -73,9 +71,8 @@ def evaluate(
     with open_replay(map_path, given, options, on_progress) as replay:
         truths, navigator = truth_of(replay.frames, None if truth is None else Path(truth)), replay.navigator
         located = replay.locate(causal=not smoothed)
-        places = [known.lon_lat_deg if known else None for known in truths]
-        table = [place and (place[1], place[0]) for place in places] if truth else []
-        disputes = [] if of_centre else replay.disputes(located, table)
+        places = [known.lat_lon_deg if known else None for known in truths]
+        disputes = [] if of_centre else replay.disputes(located, places if truth else ())
         excused = rejected_frames(disputes) - {number for one in disputes for number in one.strays}
         scored = [
             replace(score(*pair, tolerance_m, of_centre), is_truth_doubted=number in excused)
@@ -84,7 +81,7 @@ def evaluate(
         in_dispute = {number for one in disputes if one.blamed != "map" for number in one.frames}
         undisputed = [frame for number, frame in enumerate(scored) if number not in in_dispute]
         plane = navigator.locator.plane
-        points_m = plane.from_lon_lat(np.reshape([place for place in places if place], (-1, 2)))
+        points_m = plane.from_lat_lon([place for place in places if place])
         recorded = (
             f"the receiver in {Path(autopilot_log).name}"
             if autopilot_log

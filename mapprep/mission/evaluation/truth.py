@@ -12,6 +12,7 @@ import numpy as np
 from mapprep.onboard.errors import MapprepError
 from mapprep.onboard.frames import Frame
 from mapprep.onboard.frames.csv_table import Row, TableForm, read_table
+from mapprep.onboard.store.plane import LatLon
 
 _FORM = TableForm(
     "truth table",
@@ -27,11 +28,20 @@ class Truth:
     lon_lat_deg: tuple[float, float] | None  # None: the frame is known to lie nowhere on the map
     tolerance_m: float | None = None
 
+    @classmethod
+    def at(cls, place: LatLon) -> "Truth":
+        lat_deg, lon_deg = place
+        return cls((lon_deg, lat_deg))
+
+    @property
+    def lat_lon_deg(self) -> LatLon | None:
+        return self.lon_lat_deg and (self.lon_lat_deg[1], self.lon_lat_deg[0])
+
 
 def truth_of(frames: Sequence[Frame], table: Path | None) -> list[Truth | None]:
     """One for each frame; None where it is not known."""
     if table is None:
-        truths = [Truth(place[::-1]) if (place := frame.gnss_lat_lon_deg) else None for frame in frames]
+        truths = [Truth.at(place) if (place := frame.gnss_lat_lon_deg) else None for frame in frames]
         if not any(truths):
             raise MapprepError(
                 "No frame has a GPS position of its own, and one that --geotag wrote does not count. "

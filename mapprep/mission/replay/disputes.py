@@ -12,8 +12,8 @@ from typing import Literal
 
 import numpy as np
 
-from mapprep.onboard.flight.receiver import Report
-from mapprep.onboard.flight.reckoning import Estimate
+from mapprep.onboard.flight.receiver import ReceiverReport
+from mapprep.onboard.flight.reckoning import PositionEstimate
 from mapprep.onboard.flight.watch import Fault, Watch
 from mapprep.onboard.matching.geometry import centre_of, ground_width_m
 from mapprep.onboard.navigation.calibration import MOST_OFFSET_M
@@ -90,7 +90,7 @@ def rejected_frames(disputes: Sequence[Dispute]) -> set[int]:
 
 
 def find_disputes(
-    frames: Sequence[Timed], reports: Sequence[Report], map_sigma_m: float, clock: str
+    frames: Sequence[Timed], reports: Sequence[ReceiverReport], map_sigma_m: float, clock: str
 ) -> list[Dispute]:
     """Of one flight. The frames and the receiver's reports are in order of time."""
     if not (frames and reports):
@@ -146,7 +146,7 @@ def find_disputes(
 
 
 def _watch(
-    pairs: Sequence[_Pair], reports: Sequence[Report], map_sigma_m: float, by_map_m: np.ndarray
+    pairs: Sequence[_Pair], reports: Sequence[ReceiverReport], map_sigma_m: float, by_map_m: np.ndarray
 ) -> tuple[list[_Pair], list[tuple[float, Fault | None]]]:
     """Whether each pair agrees, and the watch's verdict after each report and each fix."""
     watch, known, watched, faults = Watch(map_sigma_m), None, [], []
@@ -155,7 +155,7 @@ def _watch(
         if is_fix:
             pair, before, after = pairs[n], pairs[max(0, n - 1)], pairs[min(n + 1, len(pairs) - 1)]
             east_mps, north_mps = offset_m(before.place, after.place) / ((after.time_s - before.time_s) or 1)
-            known = Estimate(
+            known = PositionEstimate(
                 time_s, moved(pair.place, by_map_m), pair.fix.sigma_m, time_s, (east_mps, north_mps)
             )
             watched.append(replace(pair, agrees=watch.compare(known, pair.recorded)))
@@ -176,7 +176,7 @@ def _steady_offset_m(pairs: Sequence[_Pair]) -> np.ndarray | None:
 
 
 def _own_faults(
-    faults: Sequence[tuple[float, Fault | None]], reports: Sequence[Report], pairs: Sequence[_Pair]
+    faults: Sequence[tuple[float, Fault | None]], reports: Sequence[ReceiverReport], pairs: Sequence[_Pair]
 ) -> Iterator[tuple[float, float, bool]]:
     """First and last time, and whether it was jammed. The watch stays wary for longer than a fault lasts."""
     lost_s = [one.time_s for one in reports if not one.lat_lon_deg]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mapprep.mission.replay.disputes import Dispute, Timed, find_disputes
 from mapprep.onboard.errors import UsageError
-from mapprep.onboard.flight.receiver import Report
+from mapprep.onboard.flight.receiver import ReceiverReport
 from mapprep.onboard.frames import Frame, FrameDefaults
 from mapprep.onboard.frames.camera import Camera
 from mapprep.onboard.navigation.calibration import Calibration
@@ -42,7 +42,7 @@ class Replay:
     notes: Sequence[str] = ()
     # From an autopilot's log.
     log_times_s: Sequence[float] = ()
-    reports: Sequence[Report] = field(default=(), repr=False)
+    reports: Sequence[ReceiverReport] = field(default=(), repr=False)
     unix_offset_s: float | None = None
 
     @property
@@ -61,7 +61,7 @@ class Replay:
         found = []
         for clock, run in self._flights():
             timed = [Timed(number, time_s, located[number], recorded[number]) for time_s, number in run]
-            heard = [Report(one.time_s, one.recorded) for one in timed if one.recorded]
+            heard = [ReceiverReport(one.time_s, one.recorded) for one in timed if one.recorded]
             found += find_disputes(
                 timed, heard if table else self.reports or heard, self.navigator.map_sigma_m, clock
             )

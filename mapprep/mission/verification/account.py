@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from mapprep.mission.verification.appearance import Sight
-from mapprep.mission.verification.gaps import Stretch
-from mapprep.mission.verification.rating import Ground
-from mapprep.mission.verification.verifying import Flight, Verification
+from mapprep.mission.verification.gaps import RouteStretch
+from mapprep.mission.verification.rating import GroundKind
+from mapprep.mission.verification.verifying import SimulatedFlight, Verification
 from mapprep.mission.wording import Row, percent
 
 # Fixes in 100 frames, predicted and flown over real heat, by benchmarks/site_flights.py (docs/verify.md).
@@ -44,14 +44,14 @@ def rows(result: Verification) -> Iterator[Row]:
         return
     yield "Coverage", f"{percent(result.metadata.coverage.share)} of the area has imagery"
     yield "Fixes", f"expected for {percent(result.survey.mean_chance)} of single frames; a flight gets more"
-    yield "Ground", _ground_text(result.survey.shares)
+    yield "GroundKind", _ground_text(result.survey.shares)
     for patch in result.survey.patches()[:_PATCHES_LISTED]:
         lon_deg, lat_deg = result.plane.to_lon_lat(np.array(patch.point_m))
         where = f"around latitude {lat_deg:.5f}, longitude {lon_deg:.5f}"
         yield patch.ground.value.capitalize(), f"{patch.area_m2 / 1e4:,.1f} ha {where}"
 
 
-def _flight_rows(result: Verification, flight: Flight) -> Iterator[Row]:
+def _flight_rows(result: Verification, flight: SimulatedFlight) -> Iterator[Row]:
     conditions, gap = result.conditions, flight.longest_gap
     low_m, high_m = (pick(trial.station.height_m for trial in flight.trials) for pick in (min, max))
     heights = f", {low_m:.0f} to {high_m:.0f} m above the ground" if high_m - low_m >= 1 else ""
@@ -61,7 +61,7 @@ def _flight_rows(result: Verification, flight: Flight) -> Iterator[Row]:
         "Fixes",
         f"expected for {percent(flight.share('fix'))} of frames, by {len(flight.trials)} simulated views",
     )
-    yield "Ground", _ground_text(ground_shares(flight))
+    yield "GroundKind", _ground_text(ground_shares(flight))
     longest = f"{gap.length_m:.0f} m, {gap.length_m / conditions.speed_mps:.0f} s" if gap else "none"
     yield "Longest gap", f"{longest} (the limit is {conditions.max_gap_m:.0f} m)"
     start = "with no known position" if conditions.is_cold else "from a known position"
@@ -69,21 +69,22 @@ def _flight_rows(result: Verification, flight: Flight) -> Iterator[Row]:
     if flight.cold_start_m:
         yield "Cold start", f"with no known position, a first fix comes within {flight.cold_start_m:.0f} m"
     else:
-        tried_m = max(Stretch(one).length_m for one in flight.cold_starts if not one[-1].is_fixed)
+        tried_m = max(RouteStretch(one).length_m for one in flight.cold_starts if not one[-1].is_fixed)
         yield "Cold start", f"with no known position, one start got no fix in {tried_m:.0f} m"
     if vaguest := flight.vaguest:
         largest = f"{vaguest.sigma_m:.0f} m at {vaguest.station.along_m / 1000:.2f} km"
         yield "Sigma", f"median {flight.median_sigma_m:.1f} m; the largest is {largest}"
 
 
-def ground_shares(flight: Flight) -> dict[Ground, float]:
+def ground_shares(flight: SimulatedFlight) -> dict[GroundKind, float]:
     lengths_m = {
-        ground: sum(one.station.span_m for one in flight.trials if one.ground is ground) for ground in Ground
+        ground: sum(one.station.span_m for one in flight.trials if one.ground is ground)
+        for ground in GroundKind
     }
     return {ground: length_m / flight.route.length_m for ground, length_m in lengths_m.items() if length_m}
 
 
-def _ground_text(shares: Mapping[Ground, float]) -> str:
+def _ground_text(shares: Mapping[GroundKind, float]) -> str:
     parts = (f"{percent(share)} {ground.value.replace('_', ' ')}" for ground, share in shares.items())
     return ", ".join(parts) or "too little imagery to rate"
 

@@ -10,8 +10,8 @@ import numpy as np
 from mapprep.mission.verification import account
 from mapprep.mission.verification.appearance import Sight
 from mapprep.mission.verification.findings import Finding
-from mapprep.mission.verification.gaps import Stretch
-from mapprep.mission.verification.verifying import Flight, Verification
+from mapprep.mission.verification.gaps import RouteStretch
+from mapprep.mission.verification.verifying import SimulatedFlight, Verification
 
 Document = dict[str, Any]
 
@@ -42,7 +42,7 @@ def as_json(result: Verification) -> Document:
     }
 
 
-def _flight(result: Verification, flight: Flight) -> Document:
+def _flight(result: Verification, flight: SimulatedFlight) -> Document:
     gap, speed_mps = flight.longest_gap, result.conditions.speed_mps
     return {
         "length_m": round(flight.route.length_m),
@@ -72,7 +72,7 @@ def _finding(finding: Finding) -> Document:
     return document | (_span(finding.stretch) if finding.stretch else {})
 
 
-def _span(stretch: Stretch) -> Document:
+def _span(stretch: RouteStretch) -> Document:
     return {
         "start_m": round(stretch.start_m),
         "end_m": round(stretch.end_m),
@@ -90,12 +90,12 @@ def _place(result: Verification, point_m: tuple[float, float]) -> Document:
     return {"lat": lat_deg, "lon": lon_deg}
 
 
-def route_pieces(flight: Flight) -> Iterator[tuple[Stretch, np.ndarray]]:
+def route_pieces(flight: SimulatedFlight) -> Iterator[tuple[RouteStretch, np.ndarray]]:
     """The route, cut wherever the outcome or the ground changes, with each piece's plane points."""
     for (path, *_), run in groupby(
         flight.trials, lambda trial: (trial.station.path, trial.outcome, trial.ground)
     ):
-        stretch = Stretch(tuple(run))
+        stretch = RouteStretch(tuple(run))
         yield stretch, flight.route.part(path, stretch.start_m, stretch.end_m)
 
 

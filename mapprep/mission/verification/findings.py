@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 
 from mapprep.mission.verification.conditions import Conditions
-from mapprep.mission.verification.gaps import Remedy, Stretch, find_remedy, is_too_long, stretches
-from mapprep.mission.verification.rating import Ground
+from mapprep.mission.verification.gaps import Remedy, RouteStretch, find_remedy, is_too_long, stretches
+from mapprep.mission.verification.rating import GroundKind
 from mapprep.mission.verification.simulator import Simulator, Trial
 from mapprep.onboard.store.integrity import OnProgress
 from mapprep.onboard.store.metadata import MapMetadata
@@ -33,7 +33,7 @@ class Finding:
     message: str
     advice: str
     lon_lat_deg: tuple[float, float] | None = None
-    stretch: Stretch | None = None
+    stretch: RouteStretch | None = None
 
 
 def map_findings(metadata: MapMetadata, conditions: Conditions, lowest_height_m: float) -> Iterator[Finding]:
@@ -89,7 +89,7 @@ def route_findings(
     conditions: Conditions,
     on_progress: OnProgress,
 ) -> Iterator[Finding]:
-    def at(stretch: Stretch, severity: Severity, code: str, what: str, advice: str) -> Finding:
+    def at(stretch: RouteStretch, severity: Severity, code: str, what: str, advice: str) -> Finding:
         lon_deg, lat_deg = plane.to_lon_lat(np.array(stretch.middle.station.point_m)).tolist()
         where = (
             f"from {stretch.start_m / 1000:.2f} to {stretch.end_m / 1000:.2f} km along the route, "
@@ -110,7 +110,7 @@ def route_findings(
     gaps = []
     for gap in stretches(trials, lambda trial: not trial.is_fixed):
         if is_too_long(gap, trials, conditions):
-            gaps += [gap] * (gap.ground is not Ground.OFF_MAP)
+            gaps += [gap] * (gap.ground is not GroundKind.OFF_MAP)
         elif gap.length_m > conditions.max_gap_m + 1e-6:
             what = f"The first fix takes {gap.length_m:.0f} m, while frames add up"
             yield at(gap, "warning", "slow_start", what, "Fly that far on GNSS.")
@@ -128,7 +128,7 @@ def route_findings(
     for stretch in stretches(trials, lambda trial: (trial.sigma_m or 0) > _GROWN_SIGMA_M):
         what = f"Sigma grows to {stretch.largest_sigma_m:.0f} m over {stretch.ground.words}"
         yield at(stretch, "warning", "sigma_grows", what, "Keep three times that clear of obstacles there.")
-    for stretch in stretches(trials, lambda trial: trial.ground is Ground.REPEATING):
+    for stretch in stretches(trials, lambda trial: trial.ground is GroundKind.REPEATING):
         if not any(stretch.trials[0] in gap.trials for gap in gaps) and len(stretch.trials) > 1:
             what = (
                 f"The ground repeats for {stretch.length_m:.0f} m, and one place could be taken for another"
@@ -136,7 +136,7 @@ def route_findings(
             yield at(stretch, "warning", "repeating", what, "Have a fix before reaching it.")
 
 
-def _advice(gap: Stretch, remedy: Remedy, conditions: Conditions) -> str:
+def _advice(gap: RouteStretch, remedy: Remedy, conditions: Conditions) -> str:
     ways = []
     if remedy.height_m:
         ways.append(f"at {remedy.height_m:.0f} m above the ground")
@@ -144,7 +144,7 @@ def _advice(gap: Stretch, remedy: Remedy, conditions: Conditions) -> str:
         ways.append("{:.0f} m to the {}".format(*remedy.sidestep))
     if ways:
         return f"Fly this stretch {', or '.join(ways)}: in simulation that closes the gap."
-    if gap.ground is Ground.WRONG_SCALE:
+    if gap.ground is GroundKind.WRONG_SCALE:
         return "Build the region with a --gsd of about a 200th of the camera's footprint."
     tried = (
         f"Flying higher (up to {remedy.highest_tried_m:.0f} m) or to either side did not close it."

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby, product
 
 from mapprep.mission.verification.conditions import Conditions
-from mapprep.mission.verification.rating import Ground
+from mapprep.mission.verification.rating import GroundKind
 from mapprep.mission.verification.route import Station
 from mapprep.mission.verification.simulator import Simulator, Trial
 
@@ -18,7 +18,7 @@ _COMPASS = ("north", "north-east", "east", "south-east", "south", "south-west", 
 
 
 @dataclass(frozen=True)
-class Stretch:
+class RouteStretch:
     """Consecutive trials, each standing for its station's share of the route."""
 
     trials: tuple[Trial, ...]
@@ -44,7 +44,7 @@ class Stretch:
         return max((trial.sigma_m for trial in self.trials if trial.sigma_m), default=None)
 
     @property
-    def ground(self) -> Ground:
+    def ground(self) -> GroundKind:
         return Counter(trial.ground for trial in self.trials).most_common(1)[0][0]
 
 
@@ -57,19 +57,19 @@ class Remedy:
     highest_tried_m: float | None  # None if the flight is already as high as it may be
 
 
-def stretches(trials: Sequence[Trial], belongs: Callable[[Trial], bool]) -> Iterator[Stretch]:
+def stretches(trials: Sequence[Trial], belongs: Callable[[Trial], bool]) -> Iterator[RouteStretch]:
     for (inside, _), run in groupby(trials, lambda trial: (belongs(trial), trial.station.path)):
         if inside:
-            yield Stretch(tuple(run))
+            yield RouteStretch(tuple(run))
 
 
-def is_too_long(gap: Stretch, trials: Sequence[Trial], conditions: Conditions) -> bool:
+def is_too_long(gap: RouteStretch, trials: Sequence[Trial], conditions: Conditions) -> bool:
     is_run_up = gap.trials[0] is trials[0] and any(trial.is_fixed for trial in trials[len(gap.trials) :][:1])
     return gap.length_m > conditions.max_gap_m + is_run_up * conditions.run_up_m + 1e-6
 
 
 def find_remedy(
-    gap: Stretch, route: Sequence[Station], simulator: Simulator, conditions: Conditions
+    gap: RouteStretch, route: Sequence[Station], simulator: Simulator, conditions: Conditions
 ) -> Remedy:
     """The gap is flown again with some of the route before it, so that there is a position to lose."""
     first = gap.middle.station.path, gap.start_m - conditions.run_up_m - gap.middle.station.span_m

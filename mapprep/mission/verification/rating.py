@@ -36,7 +36,7 @@ _VALLEY_SHARE = 0.25  # likewise
 _REPEAT_CORRELATION = 0.2  # above what chance gives on blank ground
 
 
-class Ground(StrEnum):
+class GroundKind(StrEnum):
     GOOD = "good"
     FAIR = "fair"
     WEAK = "weak"
@@ -50,19 +50,19 @@ class Ground(StrEnum):
 
 
 _WORDS = {
-    Ground.GOOD: "good ground",
-    Ground.FAIR: "fair ground",
-    Ground.WEAK: "weak ground (water, or blank or faint land)",
-    Ground.REPEATING: "repeating ground",
-    Ground.WRONG_SCALE: "a map too coarse or too fine for this height",
-    Ground.OFF_MAP: "no imagery",
+    GroundKind.GOOD: "good ground",
+    GroundKind.FAIR: "fair ground",
+    GroundKind.WEAK: "weak ground (water, or blank or faint land)",
+    GroundKind.REPEATING: "repeating ground",
+    GroundKind.WRONG_SCALE: "a map too coarse or too fine for this height",
+    GroundKind.OFF_MAP: "no imagery",
 }
 
 
 @dataclass(frozen=True)
 class Rating:
     chance: float  # of a fix, 0 to 1
-    ground: Ground
+    ground: GroundKind
 
 
 class Rater:
@@ -77,14 +77,14 @@ class Rater:
         sides_px = np.array(footprint_m) / gsd_m * min(1, MOST_WIDTH_PX / width_px)
         size = np.maximum(np.rint(sides_px / ALIGN_PX), 1).astype(int) * ALIGN_PX
         corner = np.rint((centre_m / gsd_m - size / 2) / CELL_PX).astype(int) * CELL_PX
-        window = Window(*corner[::-1].tolist(), *size[::-1].tolist())
+        window = Window.at_xy(corner, size)
         covered = level.read_mask(window)
         if covered.mean() < (
             _LEAST_COVERED if covered[size[1] // 2, size[0] // 2] else _LEAST_COVERED_AROUND
         ):
-            return Rating(0.0, Ground.OFF_MAP)
+            return Rating(0.0, GroundKind.OFF_MAP)
         if not LEAST_WIDTH_PX <= width_px <= MOST_WIDTH_PX:
-            return Rating(0.0, Ground.WRONG_SCALE)
+            return Rating(0.0, GroundKind.WRONG_SCALE)
 
         random = np.random.default_rng(np.abs(corner))
         rgb, _ = self._scenery.on_the_day(level, window, random)
@@ -103,10 +103,10 @@ class Rater:
         even = POLICY.bar(1, sides_px.prod() * covered.mean())  # in a narrow search; half the frames pass it
         chance = float(expit(math.log(max(strength, 1e-3) / even) / _STRENGTH_SPREAD))
         if chance >= _GOOD:
-            return Rating(chance, Ground.GOOD)
+            return Rating(chance, GroundKind.GOOD)
         if _repeats(frame, ground):
-            return Rating(chance, Ground.REPEATING)
-        return Rating(chance, Ground.FAIR if chance >= _FAIR else Ground.WEAK)
+            return Rating(chance, GroundKind.REPEATING)
+        return Rating(chance, GroundKind.FAIR if chance >= _FAIR else GroundKind.WEAK)
 
 
 def _strength(frame: Features, ground: Features) -> float:

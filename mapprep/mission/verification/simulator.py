@@ -10,7 +10,7 @@ import numpy as np
 
 from mapprep.mission.verification.conditions import Conditions
 from mapprep.mission.verification.filming import Studio, schedule
-from mapprep.mission.verification.rating import Ground, Rater, Rating
+from mapprep.mission.verification.rating import GroundKind, Rater, Rating
 from mapprep.mission.verification.route import Station
 from mapprep.mission.verification.scenery import Scenery
 from mapprep.onboard.frames.camera import Mount
@@ -42,12 +42,12 @@ class Trial:
         return isinstance(self.result, Fix) and not self.is_wrong
 
     @property
-    def ground(self) -> Ground:
+    def ground(self) -> GroundKind:
         """The matcher searches farther than the rating looks, and may meet a double there."""
         met_double = not isinstance(self.result, Fix) and self.result.reason == Refusal.AMBIGUOUS
         return (
-            Ground.REPEATING
-            if met_double and self.rating.ground is not Ground.OFF_MAP
+            GroundKind.REPEATING
+            if met_double and self.rating.ground is not GroundKind.OFF_MAP
             else self.rating.ground
         )
 
@@ -57,7 +57,7 @@ class Trial:
 
     @property
     def outcome(self) -> str:
-        if self.ground is Ground.OFF_MAP:
+        if self.ground is GroundKind.OFF_MAP:
             return "off_map"
         return "wrong" if self.is_wrong else "fix" if self.is_fixed else "no_fix"
 
@@ -82,7 +82,7 @@ class Simulator:
             )
             for frames in schedule(list(on_path), self._camera, self._speed_mps):
                 rating = self.rate(station := frames[-1][1])
-                if rating.ground in (Ground.OFF_MAP, Ground.WRONG_SCALE):
+                if rating.ground in (GroundKind.OFF_MAP, GroundKind.WRONG_SCALE):
                     yield Trial(station, rating, NoFix(rating.ground.words))
                     continue
                 trials = [

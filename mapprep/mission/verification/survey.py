@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 import shapely
 
-from mapprep.mission.verification.rating import Ground, Rater, Rating
+from mapprep.mission.verification.rating import GroundKind, Rater, Rating
 from mapprep.mission.verification.route import Station
 from mapprep.mission.windows import blocks_with_imagery
 from mapprep.onboard.store.integrity import OnProgress
@@ -23,14 +23,14 @@ Cell = tuple[int, int]  # column, row
 
 
 @dataclass(frozen=True)
-class Patch:
-    ground: Ground
+class RatedPatch:
+    ground: GroundKind
     area_m2: float
     point_m: tuple[float, float]  # inside it
 
 
 @dataclass(frozen=True)
-class Survey:
+class GroundRatings:
     cell_m: float
     ratings: dict[Cell, Rating]  # of a frame centred on each cell that is on the map
 
@@ -39,18 +39,18 @@ class Survey:
         return sum(rating.chance for rating in self.ratings.values()) / max(1, len(self.ratings))
 
     @property
-    def shares(self) -> dict[Ground, float]:
+    def shares(self) -> dict[GroundKind, float]:
         counts = Counter(rating.ground for rating in self.ratings.values())
-        return {ground: counts[ground] / counts.total() for ground in Ground if ground in counts}
+        return {ground: counts[ground] / counts.total() for ground in GroundKind if ground in counts}
 
     def outline_m(self, cell: Cell) -> np.ndarray:
         """A closed ring, anticlockwise as seen on a map."""
         return (np.array(cell) + np.array([(0, 0), (0, 1), (1, 1), (1, 0), (0, 0)])) * self.cell_m
 
-    def patches(self) -> list[Patch]:
+    def patches(self) -> list[RatedPatch]:
         """Connected weak or repeating ground, the largest first."""
         found = []
-        for ground in (Ground.WEAK, Ground.REPEATING):
+        for ground in (GroundKind.WEAK, GroundKind.REPEATING):
             cells = [
                 shapely.box(*cell, cell[0] + 1, cell[1] + 1)
                 for cell, r in self.ratings.items()
@@ -58,13 +58,15 @@ class Survey:
             ]
             for part in shapely.get_parts(shapely.union_all(cells)):
                 x, y = shapely.maximum_inscribed_circle(part).coords[0]
-                found.append(Patch(ground, part.area * self.cell_m**2, (x * self.cell_m, y * self.cell_m)))
+                found.append(
+                    RatedPatch(ground, part.area * self.cell_m**2, (x * self.cell_m, y * self.cell_m))
+                )
         return sorted(found, key=lambda patch: -patch.area_m2)
 
 
 def survey_region(
     stored: StoredMap, rater: Rater, footprint_m: tuple[float, float], on_progress: OnProgress
-) -> Survey:
+) -> GroundRatings:
     cell_m = max(footprint_m[0] / 2, math.sqrt(stored.metadata.coverage.covered_m2 / _REGION_CELLS))
     level = stored.levels[-1]
     cell_m = min(cell_m, min(level.grid.window.shape) * level.grid.gsd_m)
@@ -73,7 +75,7 @@ def survey_region(
 
 def survey_corridor(
     stations: Sequence[Station], rater: Rater, footprint_m: tuple[float, float], on_progress: OnProgress
-) -> Survey:
+) -> GroundRatings:
     reach_m, length_m = _CORRIDOR_WIDTHS * footprint_m[0], sum(station.span_m for station in stations)
     cell_m = max(footprint_m[0] / 2, min(reach_m, math.sqrt(2 * reach_m * length_m / _CORRIDOR_CELLS)))
     steps = range(-math.ceil(reach_m / cell_m), math.ceil(reach_m / cell_m) + 1)
@@ -105,11 +107,11 @@ def _rated(
     rater: Rater,
     footprint_m: tuple[float, float],
     on_progress: OnProgress,
-) -> Survey:
+) -> GroundRatings:
     ratings = {}
     for done, cell in enumerate(cells, 1):
         rating = rater.rate((np.array(cell) + 0.5) * cell_m, footprint_m)
-        if rating.ground is not Ground.OFF_MAP:
+        if rating.ground is not GroundKind.OFF_MAP:
             ratings[cell] = rating
         on_progress("Rating the ground", done, len(cells))
-    return Survey(cell_m, ratings)
+    return GroundRatings(cell_m, ratings)

@@ -10,12 +10,12 @@ import numpy as np
 
 from mapprep.mission.verification.conditions import Conditions, FlightOptions, settle
 from mapprep.mission.verification.findings import Finding, map_findings, route_findings
-from mapprep.mission.verification.gaps import Stretch, stretches
+from mapprep.mission.verification.gaps import RouteStretch, stretches
 from mapprep.mission.verification.rating import Rater
 from mapprep.mission.verification.route import Route, Station, own_route, read_route
 from mapprep.mission.verification.scenery import OtherImagery, Scenery
 from mapprep.mission.verification.simulator import Simulator, Trial
-from mapprep.mission.verification.survey import Survey, survey_corridor, survey_region
+from mapprep.mission.verification.survey import GroundRatings, survey_corridor, survey_region
 from mapprep.mission.verification.way_home import way_home_findings
 from mapprep.mission.windows import window_around
 from mapprep.onboard.errors import MapprepError
@@ -23,7 +23,7 @@ from mapprep.onboard.store.integrity import OnProgress, ignore_progress
 from mapprep.onboard.store.metadata import MapMetadata
 from mapprep.onboard.store.plane import MapPlane
 from mapprep.onboard.store.reader import StoredMap, open_map
-from mapprep.sources import SourceRecord
+from mapprep.sources import SourceFacts
 
 __all__ = ["FlightOptions", "Verification", "verify_flight"]
 
@@ -45,7 +45,7 @@ class Flattery:
 
 
 @dataclass(frozen=True)
-class Flight:
+class SimulatedFlight:
     route: Route
     trials: tuple[Trial, ...]
     samples: tuple[tuple[Trial, np.ndarray], ...]  # a few trials of each outcome, with their frames
@@ -82,7 +82,7 @@ class Flight:
         return float(np.median(sigmas_m)) if sigmas_m else None
 
     @property
-    def longest_gap(self) -> Stretch | None:
+    def longest_gap(self) -> RouteStretch | None:
         gaps = stretches(self.trials, lambda trial: not trial.is_fixed)
         return max(gaps, key=lambda gap: gap.length_m, default=None)
 
@@ -93,10 +93,10 @@ class Verification:
     metadata: MapMetadata
     plane: MapPlane
     conditions: Conditions
-    survey: Survey
-    flight: Flight | None  # None without a route
+    survey: GroundRatings
+    flight: SimulatedFlight | None  # None without a route
     findings: tuple[Finding, ...]  # the gravest first
-    against: tuple[SourceRecord, ...]
+    against: tuple[SourceFacts, ...]
     carries_route: bool
 
     @property
@@ -131,7 +131,7 @@ def verify_flight(
             trials = _fly(simulator, stations, conditions.is_cold, on_progress)
             flattery = _flattery(stored, conditions, trials, on_progress) if other else None
             cold_starts = tuple(_cold_starts(simulator, stations, on_progress))
-            flight = Flight(route, tuple(trials), _samples(simulator, trials), flattery, cold_starts)
+            flight = SimulatedFlight(route, tuple(trials), _samples(simulator, trials), flattery, cold_starts)
             findings += route_findings(trials, cold_starts, simulator, plane, conditions, on_progress)
             findings += way_home_findings(stored, route, stations, plane, conditions)
             survey = survey_corridor(stations, rater, footprint_m, on_progress)

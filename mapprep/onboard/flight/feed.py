@@ -33,7 +33,7 @@ _WAITS_TO_CATCH_UP = 3  # one could be the reader's own delay on a busy computer
 
 
 @dataclass(frozen=True)
-class Shot:
+class LiveFrame:
     picture: np.ndarray  # (h, w) or (h, w, 3) RGB
     time_s: float  # of the exposure, on the steady clock
 
@@ -91,14 +91,14 @@ class Feed:
             VideoFile(Path(source)).close()  # a file that cannot be opened now will not get better
         self.has_ended = False
         self._freezing = FreezeDetector()
-        self._newest: Shot | None = None
+        self._newest: LiveFrame | None = None
         self._arrived_s = -math.inf
         self._changed = threading.Condition()
 
     def is_live(self, now_s: float) -> bool:
         return now_s - self._arrived_s < _SILENCE_S
 
-    def take(self, wait_s: float) -> Shot | None:
+    def take(self, wait_s: float) -> LiveFrame | None:
         """The newest frame. None is given twice."""
         with self._changed:
             self._changed.wait_for(lambda: self._newest, wait_s)
@@ -108,7 +108,7 @@ class Feed:
     def put(self, picture: np.ndarray, arrival_s: float) -> None:
         if not self._freezing.is_frozen(picture, arrival_s):
             with self._changed:
-                self._newest, self._arrived_s = Shot(picture, arrival_s - self._latency_s), arrival_s
+                self._newest, self._arrived_s = LiveFrame(picture, arrival_s - self._latency_s), arrival_s
                 self._changed.notify()
 
     def run(self, stop: threading.Event) -> None:

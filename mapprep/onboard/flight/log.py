@@ -26,7 +26,7 @@ from ..frames.frame import Frame, Hints
 from ..frames.reading import FOLDER_TABLE, TABLE_CAMERA
 from ..navigation.fix import Carried, Fix, NoFix
 from ..navigation.fixes_table import COLUMNS, LocatedFrame, fixes_row
-from .reckoning import Estimate
+from .reckoning import PositionEstimate
 
 LEAST_FREE_BYTES = 500_000_000  # left for the system; below this no more pictures are saved
 LATENCY_TABLE = "latency.csv"
@@ -86,7 +86,9 @@ class FlightLog:
         if grey is not None and self._picture_slots.acquire(blocking=False):
             self._jobs.put(partial(self._save, frame, grey))
 
-    def position(self, time_s: float, state: str, estimate: Estimate | None, transmitted: bool) -> None:
+    def position(
+        self, time_s: float, state: str, estimate: PositionEstimate | None, transmitted: bool
+    ) -> None:
         values: list[float | None] = [None] * 5
         if estimate:
             values = [*estimate.lat_lon_deg, estimate.sigma_m, *(estimate.velocity_mps or [None] * 2)]

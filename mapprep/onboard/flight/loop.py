@@ -19,12 +19,12 @@ from ..navigation.fix import Carried, Fix, NoFix
 from ..navigation.navigator import Navigator
 from ..store.plane import LatLon
 from .announcing import State
-from .feed import Feed, Shot
+from .feed import Feed, LiveFrame
 from .link import Link
 from .log import FlightLog
 from .messages import Altitude
 from .output import TICK_S, Output
-from .reckoning import Estimate
+from .reckoning import PositionEstimate
 from .sensing import TIMING_SIGMA_S, camera_hints, flight_hints
 from .settings import FlightSettings
 from .stillness import Stillness
@@ -41,7 +41,7 @@ _JOIN_S = 3.0
 class Glimpse:
     """The latest frame, for the live view."""
 
-    shot: Shot
+    shot: LiveFrame
     result: Fix | Carried | NoFix
     receiver_deg: LatLon | None  # trusted or not
 
@@ -120,7 +120,7 @@ class Flight:
                 thread.join(_JOIN_S)
             self.close()
 
-    def process(self, shot: Shot) -> None:
+    def process(self, shot: LiveFrame) -> None:
         started_s, aircraft = self._clock(), self._telemetry.at(shot.time_s)
         receiver_deg = aircraft.gnss_lat_lon_deg
         if self.output.watch.fault:  # no prior, no velocity and no truth
@@ -216,7 +216,9 @@ class Flight:
             return
         velocity_mps, age_s = navigator.velocity_mps, result.age_s if isinstance(result, Carried) else 0.0
         sigma_m = math.hypot(result.sigma_m, math.hypot(*velocity_mps or (0, 0)) * TIMING_SIGMA_S)
-        seen = Estimate(time_s, (result.lat_deg, result.lon_deg), sigma_m, time_s - age_s, velocity_mps)
+        seen = PositionEstimate(
+            time_s, (result.lat_deg, result.lon_deg), sigma_m, time_s - age_s, velocity_mps
+        )
         height_m = result.height_m if isinstance(result, Fix) else hints.height_m
         self.output.offer(seen, navigator.velocity_span_s, height_m, altitude)
 

@@ -10,7 +10,7 @@ from .announcing import Announcer, State
 from .link import Link
 from .log import FlightLog
 from .messages import Altitude
-from .reckoning import Estimate, Reckoner
+from .reckoning import PositionEstimate, Reckoner
 from .requests import Requests, Source, source_wanted
 from .telemetry import AircraftState, Telemetry
 from .watch import Watch
@@ -43,14 +43,14 @@ class Output:
         self._reckoner, self.watch = Reckoner(telemetry.travelled), Watch(map_sigma_m)
         self._requests, self._announcer = Requests(link, telemetry), Announcer(self._say)
         self.state, self._refusal = State.NO_AUTOPILOT, State.NO_POSITION
-        self.sent: Estimate | None = None  # the latest, with the error stated for it
+        self.sent: PositionEstimate | None = None  # the latest, with the error stated for it
         self._height_m, self._heartbeat_s = 0.0, -math.inf
         self._seen_altitude: Altitude | None = None
         self._was_armed = False
 
     def offer(
         self,
-        seen: Estimate,
+        seen: PositionEstimate,
         span_s: tuple[float, float],
         height_m: float | None = None,
         altitude: Altitude | None = None,
@@ -68,7 +68,7 @@ class Output:
         """Why the latest frame's position is not used."""
         self._refusal = refusal
 
-    def estimate(self, time_s: float) -> Estimate | None:
+    def estimate(self, time_s: float) -> PositionEstimate | None:
         with self._lock:
             return self._reckoner.at(time_s)
 
@@ -117,7 +117,7 @@ class Output:
         ):
             self._requests.choose(system_id, source, now_s)
 
-    def _judge(self, estimate: Estimate | None, aircraft: AircraftState, now_s: float) -> State:
+    def _judge(self, estimate: PositionEstimate | None, aircraft: AircraftState, now_s: float) -> State:
         telemetry = self._telemetry
         if telemetry.hears_other_aircraft:
             return State.SEVERAL_AIRCRAFT
@@ -139,10 +139,10 @@ class Output:
             return State.NO_ALTITUDE
         return State.CARRIED if now_s - estimate.fixed_s > _FRESH_S else State.FIX
 
-    def _is_carried(self, estimate: Estimate) -> bool:
+    def _is_carried(self, estimate: PositionEstimate) -> bool:
         return self._reckoner.seen_s > estimate.fixed_s or estimate.time_s - estimate.fixed_s > _FRESH_S
 
-    def _stated(self, estimate: Estimate) -> Estimate:
+    def _stated(self, estimate: PositionEstimate) -> PositionEstimate:
         sigma_m = math.hypot(estimate.sigma_m, self._map_sigma_m)
         speed_sigma_mps = math.hypot(estimate.speed_sigma_mps, _TILTING_MPS_PER_M * self._height_m)
         return replace(estimate, sigma_m=sigma_m, speed_sigma_mps=speed_sigma_mps)

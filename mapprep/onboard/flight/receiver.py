@@ -20,13 +20,13 @@ EastNorth = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Report:
+class ReceiverReport:
     time_s: float
     lat_lon_deg: LatLon | None  # None without a fix
     velocity_mps: EastNorth | None = None
 
     @classmethod
-    def of(cls, message: Any, stamped_s: float, sent_s: float) -> "Report":
+    def of(cls, message: Any, stamped_s: float, sent_s: float) -> "ReceiverReport":
         """From GPS_RAW_INT or GPS2_RAW, whose fix reached the autopilot at `stamped_s`."""
         place = lat_lon_of(message)
         if not place or message.fix_type not in SATELLITE_FIXES or sent_s - stamped_s > STALE_S:
@@ -36,7 +36,7 @@ class Report:
         speed_mps, course = message.vel / 100, math.radians(message.cog / 100)
         return cls(stamped_s - DELAY_S, place, (speed_mps * math.sin(course), speed_mps * math.cos(course)))
 
-    def at(self, time_s: float) -> "Report":
+    def at(self, time_s: float) -> "ReceiverReport":
         """Moved along its course."""
         if not (self.lat_lon_deg and self.velocity_mps):
             return self

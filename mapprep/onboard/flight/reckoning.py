@@ -26,7 +26,7 @@ _VAGUE_RATIO = 1.5  # more than a fix's sigma varies from one frame to the next
 
 
 @dataclass(frozen=True)
-class Estimate:
+class PositionEstimate:
     """Where the aircraft was at `time_s`."""
 
     time_s: float
@@ -41,7 +41,7 @@ class Estimate:
         return self.fixed_s == self.time_s
 
 
-def _adds_nothing(fix: Estimate, known: Estimate) -> bool:
+def _adds_nothing(fix: PositionEstimate, known: PositionEstimate) -> bool:
     """The last sliver of a shore gives vague fixes. An EKF takes their error for a change of velocity, just
     when it must coast on that."""
     apart_m = math.hypot(*offset_m(known.lat_lon_deg, fix.lat_lon_deg))
@@ -51,12 +51,12 @@ def _adds_nothing(fix: Estimate, known: Estimate) -> bool:
 class Reckoner:
     def __init__(self, travelled: Callable[[float], Travelled | None]) -> None:
         self._travelled = travelled
-        self._seen: Estimate | None = None
+        self._seen: PositionEstimate | None = None
         self._travel: Travelled | None = None  # when that was seen
         self._slips: deque[tuple[float, np.ndarray]] = deque()  # the pictures' velocity less the autopilot's
         self._offered_s, self._adrift_m = -math.inf, 0.0
 
-    def see(self, seen: Estimate, span_s: tuple[float, float]) -> None:
+    def see(self, seen: PositionEstimate, span_s: tuple[float, float]) -> None:
         """Its velocity is the slope of the places seen during `span_s`. A carried position is taken only if
         it is the sharper. Waves and cloud move it as the aircraft does not, and that stays in its sigma."""
         travel, slip_mps = self._travelled(seen.time_s), self._slip_mps(seen.velocity_mps, span_s)
@@ -82,7 +82,7 @@ class Reckoner:
         while self._slips and self._slips[0][0] < seen.time_s - _SLIP_SPAN_S:
             self._slips.popleft()
 
-    def at(self, time_s: float) -> Estimate | None:
+    def at(self, time_s: float) -> PositionEstimate | None:
         if not (seen := self._seen):
             return None
         elapsed_s, (added_m, speed_sigma_mps) = time_s - seen.time_s, self._errors(time_s)

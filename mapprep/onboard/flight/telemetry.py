@@ -11,7 +11,7 @@ from pymavlink.dialects.v20 import common as mavlink
 
 from ..store.plane import LatLon
 from .gimbal import Gimbal
-from .receiver import STALE_S, EastNorth, Report, lat_lon_of
+from .receiver import STALE_S, EastNorth, ReceiverReport, lat_lon_of
 from .timing import Reading, RemoteClock, Series, Travel, Travelled
 
 Firmware = Literal["ardupilot", "px4"]
@@ -66,8 +66,8 @@ class Telemetry:
         self._attitude, self._gimbal = Series(ATTITUDE_REACH_S, degrees=True), Gimbal(ATTITUDE_REACH_S)
         self._heights, self._range = Series(_HEIGHT_REACH_S), Series(ATTITUDE_REACH_S)
         self._position, self._travel = Series(_HEIGHT_REACH_S, degrees=True), Travel(_HEIGHT_REACH_S)
-        self._reports: deque[Report] = deque(maxlen=50)
-        self._receivers = dict.fromkeys(("GPS_RAW_INT", "GPS2_RAW"), Report(-math.inf, None))
+        self._reports: deque[ReceiverReport] = deque(maxlen=50)
+        self._receivers = dict.fromkeys(("GPS_RAW_INT", "GPS2_RAW"), ReceiverReport(-math.inf, None))
         self._arrivals_s: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=1000))
 
     def receive(self, message: Any, arrival_s: float) -> None:
@@ -97,7 +97,7 @@ class Telemetry:
             heights, ranges = self._heights.at(time_s), self._range.at(time_s)
             position = self._position.at(time_s)
             near = (one for one in self._reports if abs(one.time_s - time_s) <= _GNSS_REACH_S)
-            report = min(near, key=lambda one: abs(one.time_s - time_s), default=Report(time_s, None))
+            report = min(near, key=lambda one: abs(one.time_s - time_s), default=ReceiverReport(time_s, None))
             return AircraftState(
                 self._attitude.at(time_s),
                 *self._gimbal.at(time_s),
@@ -117,7 +117,7 @@ class Telemetry:
         with self._lock:
             return self._travel.at(time_s)
 
-    def reports_after(self, time_s: float) -> list[Report]:
+    def reports_after(self, time_s: float) -> list[ReceiverReport]:
         with self._lock:
             return [report for report in self._reports if report.time_s > time_s]
 
@@ -154,7 +154,7 @@ class Telemetry:
         if self.firmware == "ardupilot" and message.time_usec and self._attitude:
             stamped_s = min(self._clock.local_s(message.time_usec / 1e6), arrival_s)
             sent_s = self._clock.local_s(self._clock.newest_s)  # a slow link is not the receiver's fault
-        self._receivers[kind] = report = Report.of(message, stamped_s, sent_s)
+        self._receivers[kind] = report = ReceiverReport.of(message, stamped_s, sent_s)
         with_fix = (
             name for name, one in self._receivers.items() if one.lat_lon_deg and sent_s - one.time_s < STALE_S
         )

@@ -33,7 +33,7 @@ _MAP_M, _MAP_STEP_M, _MOST_MAP_PX = 800.0, 200.0, 1000
 _POLICY = "default-src 'self'; script-src 'unsafe-inline'; style-src 'unsafe-inline'"
 
 
-class View:
+class LiveView:
     """Places are in metres from the map's north-west corner."""
 
     def __init__(self, flight: Flight, navigator: Navigator) -> None:
@@ -88,7 +88,7 @@ class View:
         }
 
     def _track(self, places: list[LatLon | None]) -> list[list[float] | None]:
-        points_m = self._plane.from_lon_lat([(place or (0, 0))[::-1] for place in places]).round(1).tolist()
+        points_m = self._plane.from_lat_lon([place or (0, 0) for place in places]).round(1).tolist()
         return [point if place else None for place, point in zip(places, points_m, strict=True)]
 
     def _corner_near(self, middle_m: np.ndarray) -> list[float]:
@@ -116,7 +116,7 @@ def _jpeg(grey: np.ndarray) -> bytes:
     return cv2.imencode(".jpg", grey.astype(np.uint8))[1].tobytes()
 
 
-def _handler_for(view: View, host: str) -> type[BaseHTTPRequestHandler]:
+def _handler_for(view: LiveView, host: str) -> type[BaseHTTPRequestHandler]:
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
 
@@ -154,7 +154,7 @@ def serving(flight: Flight, navigator: Navigator, address: str) -> Iterator[str]
     """Yields the page's URL."""
     if not (parts := re.fullmatch(r"([\w.-]+):(\d{1,5})", address)) or int(parts[2]) >= 2**16:
         raise UsageError(f"--watch-on must be HOST:PORT, such as 127.0.0.1:8090; not {address!r}.")
-    view, stop = View(flight, navigator), threading.Event()
+    view, stop = LiveView(flight, navigator), threading.Event()
     view.sample()
 
     def keep_sampling() -> None:

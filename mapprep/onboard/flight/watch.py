@@ -8,8 +8,8 @@ from enum import StrEnum
 import numpy as np
 
 from ..store.plane import LatLon, offset_m
-from .receiver import Report
-from .reckoning import Estimate
+from .receiver import ReceiverReport
+from .reckoning import PositionEstimate
 
 STEADY_S = 10.0  # a receiver must behave for so long to be trusted again
 
@@ -35,7 +35,7 @@ class Fault(StrEnum):
 
 @dataclass(frozen=True)
 class _Comparison:
-    fix: Estimate
+    fix: PositionEstimate
     apart_m: np.ndarray  # from the fix to the receiver's position
 
 
@@ -47,7 +47,7 @@ class Watch:
         self.fault: Fault | None = None
         self.is_refuted = False  # by the map, and only the map acquits it
         self.heard_s = self._compared_s = -math.inf
-        self._last: Report | None = None
+        self._last: ReceiverReport | None = None
         self._steady_since_s, self._jumped_m = math.inf, np.zeros(2)
         self._proof_sigma_s = self._agreed_s = 0.0
         self._agreements: deque[_Comparison] = deque(maxlen=_KEPT_S)  # one a second
@@ -64,7 +64,7 @@ class Watch:
     def has_agreed(self) -> bool:
         return bool(self._agreements)
 
-    def hear(self, report: Report, known: Estimate | None) -> None:
+    def hear(self, report: ReceiverReport, known: PositionEstimate | None) -> None:
         """`known` is where the pictures put the aircraft at that time."""
         last, self._last, self.heard_s = self._last, report, report.time_s
         if not report.lat_lon_deg:
@@ -83,7 +83,7 @@ class Watch:
             if self._sigmas_apart(known, report.lat_lon_deg)[0] < _AGREES_SIGMAS if known else is_back:
                 self.fault, self._jumped_m = None, np.zeros(2)
 
-    def compare(self, fix: Estimate, receiver_deg: LatLon) -> bool:
+    def compare(self, fix: PositionEstimate, receiver_deg: LatLon) -> bool:
         """Whether the two agree."""
         step_s, self._compared_s = min(fix.time_s - self._compared_s, _MOST_STEP_S), fix.time_s
         sigmas, comparison = self._sigmas_apart(fix, receiver_deg)
@@ -101,7 +101,7 @@ class Watch:
             self._agreements.append(comparison)
         return sigmas < _AGREES_SIGMAS
 
-    def _sigmas_apart(self, known: Estimate, receiver_deg: LatLon) -> tuple[float, _Comparison]:
+    def _sigmas_apart(self, known: PositionEstimate, receiver_deg: LatLon) -> tuple[float, _Comparison]:
         """The map's offset is only roughly known, but it changes slowly, so a change shows far sooner."""
         apart_m, map_m = offset_m(known.lat_lon_deg, receiver_deg), self._map_sigma_m
         sigmas = math.hypot(*apart_m) / math.hypot(known.sigma_m, _RECEIVER_M, _MAP_UNDERSTATED * map_m)
@@ -117,13 +117,13 @@ class Watch:
         return sigmas, _Comparison(known, apart_m)
 
 
-def _course(estimate: Estimate) -> np.ndarray:
+def _course(estimate: PositionEstimate) -> np.ndarray:
     """A unit vector, which shrinks to nothing in a hover."""
     velocity_mps = np.array(estimate.velocity_mps or (0, 0))
     return velocity_mps / math.hypot(*velocity_mps, 1)
 
 
-def _jump_m(last: Report, report: Report) -> np.ndarray:
+def _jump_m(last: ReceiverReport, report: ReceiverReport) -> np.ndarray:
     """What its own velocity does not explain; zeros if that is little."""
     if not (last.lat_lon_deg and report.lat_lon_deg and last.velocity_mps and report.velocity_mps):
         return np.zeros(2)

@@ -30,7 +30,7 @@ _ANGLE_GROUP = re.compile(  # as in [Drone: Yaw:-146.0, Pitch:-0.6, Roll:1.3]
 
 
 @dataclass(frozen=True)
-class Telemetry:
+class SubtitleCue:
     hints: Hints
     lat_lon_deg: tuple[float, float] | None = None
 
@@ -57,7 +57,7 @@ class Subtitles:
             raise MapprepError(f"{path} holds no subtitles. Copy it again, or move it away from the video.")
         return subtitles
 
-    def at(self, time_s: float, width_px: int, height_px: int) -> Telemetry:
+    def at(self, time_s: float, width_px: int, height_px: int) -> SubtitleCue:
         """Height and position between the cues on either side; the angles of the nearer one."""
         after = bisect.bisect_right(self._times_s, time_s)
         distances_s = {
@@ -68,7 +68,7 @@ class Subtitles:
         near = sorted((away_s, index) for index, away_s in distances_s.items() if away_s <= _REACH_S)
         cues = [_telemetry(self._texts[index], width_px, height_px) for _, index in near]
         if len(cues) < 2:
-            return cues[0] if cues else Telemetry(Hints())
+            return cues[0] if cues else SubtitleCue(Hints())
         return _between(cues[0], cues[1], near[0][0] / (near[0][0] + near[1][0]))
 
 
@@ -79,7 +79,7 @@ def cues_of(text: str) -> Iterator[tuple[float, str]]:
         yield int(hours) * 3600 + int(minutes) * 60 + float(f"{seconds}.{fraction}"), body
 
 
-def _telemetry(cue: str, width_px: int, height_px: int) -> Telemetry:
+def _telemetry(cue: str, width_px: int, height_px: int) -> SubtitleCue:
     written = {name.lower(): number for name, number in _NAMED.findall(cue)}
     values = {name: float(number) for name, number in written.items()}
     for name, *numbers, metres in _TRIPLE.findall(cue):
@@ -103,7 +103,7 @@ def _telemetry(cue: str, width_px: int, height_px: int) -> Telemetry:
         hfov_deg=_hfov_deg(written, width_px, height_px),
     )
     lon_deg = values.get("longitude", values.get("longtitude"))
-    return Telemetry(hints, known_position(values.get("latitude"), lon_deg))
+    return SubtitleCue(hints, known_position(values.get("latitude"), lon_deg))
 
 
 def _hfov_deg(written: dict[str, str], width_px: int, height_px: int) -> float | None:
@@ -116,7 +116,7 @@ def _hfov_deg(written: dict[str, str], width_px: int, height_px: int) -> float |
     return video_fov_deg(focal_mm, width_px, height_px) if 5 <= focal_mm <= 2000 else None
 
 
-def _between(near: Telemetry, far: Telemetry, share: float) -> Telemetry:
+def _between(near: SubtitleCue, far: SubtitleCue, share: float) -> SubtitleCue:
     hints, position = near.hints, near.lat_lon_deg
     near_m, far_m = hints.height_above_takeoff_m, far.hints.height_above_takeoff_m
     if near_m is not None and far_m is not None:
@@ -124,4 +124,4 @@ def _between(near: Telemetry, far: Telemetry, share: float) -> Telemetry:
     if position and far.lat_lon_deg and abs(far.lat_lon_deg[1] - position[1]) < 180:
         (lat_deg, lon_deg), (far_lat_deg, far_lon_deg) = position, far.lat_lon_deg
         position = lat_deg + share * (far_lat_deg - lat_deg), lon_deg + share * (far_lon_deg - lon_deg)
-    return Telemetry(hints, position)
+    return SubtitleCue(hints, position)

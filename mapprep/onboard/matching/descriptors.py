@@ -12,7 +12,7 @@ from ..store.descriptors.gradients import CELL_PX, describe_gradients
 from ..store.grid import Window
 from ..store.reference import ReferenceLevel, ReferenceMap
 from ..store.salvage import SalvagedLevel
-from .networks import Network, load_network
+from .networks import OnnxNetwork, load_network
 from .view import Picture, View
 
 FINE_CELL_PX = 2
@@ -37,7 +37,7 @@ class Describer:
     def __init__(self, reference: ReferenceMap) -> None:
         self._layers = reference.setup.dense_layers
         self._kinds = [layer.descriptor for layer in self._layers]
-        self._networks: dict[str, Network] = {}
+        self._networks: dict[str, OnnxNetwork] = {}
         if "learned" in self._kinds:
             for name in ("dense_frame", "fine_frame", "fine_map"):
                 if (network := load_network(reference, name)) is None:

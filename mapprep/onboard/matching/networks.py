@@ -21,7 +21,7 @@ def providers() -> list[tuple[str, dict[str, str]]]:
     return [*(one for one in _ACCELERATORS.items() if one[0] in installed), ("CPUExecutionProvider", {})]
 
 
-class Network:
+class OnnxNetwork:
     def __init__(self, model: bytes) -> None:
         import onnxruntime  # slow to import, and a map without networks does not need it
 
@@ -35,6 +35,6 @@ class Network:
         return [output[0] for output in self._session.run(None, {"grey": grey[None, None]})]
 
 
-def load_network(reference: ReferenceMap, name: str) -> Network | None:
+def load_network(reference: ReferenceMap, name: str) -> OnnxNetwork | None:
     model = reference.network(name)
-    return None if model is None else Network(model)
+    return None if model is None else OnnxNetwork(model)

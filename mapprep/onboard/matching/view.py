@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from ..frames.markings import Content, Markings, find_markings
-from ..store.grid import Window
+from ..store.grid import Window, indices_xy
 from .geometry import centre_of, footprint, ground_width_m, transform
 
 ALIGN_PX = 16  # the networks take multiples of this
@@ -100,7 +100,7 @@ class Picture:
         corners_px = np.clip(corners_px, centre_px - reach_px, centre_px + reach_px)
         first = np.floor(corners_px.min(axis=0) / 4).astype(int) * 4  # on the descriptors' cells
         size = np.ceil((corners_px.max(axis=0) - first) / ALIGN_PX).astype(int) * ALIGN_PX
-        return Window(int(first[1]), int(first[0]), int(size[1]), int(size[0]))
+        return Window.at_xy(first, size)
 
     def render(
         self, frame_to_plane: np.ndarray, gsd_m: float, window: Window, flatten: PlaneMapping | None = None
@@ -117,12 +117,12 @@ class Picture:
         )
         plane_to_source = frame_to_source @ np.linalg.inv(frame_to_plane)
         if flatten is None:
-            warp, size = plane_to_source @ view_to_plane, window.shape[::-1]
+            warp, size = plane_to_source @ view_to_plane, window.size_xy
             flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
             grey = cv2.warpPerspective(source, warp, size, flags=flags, borderMode=cv2.BORDER_REFLECT)
             inside = cv2.warpPerspective(is_ground, warp, size, flags=flags)
         else:
-            pixels = np.indices(window.shape)[::-1].reshape(2, -1).T
+            pixels = indices_xy(*window.shape)
             lookup = transform(plane_to_source, flatten(transform(view_to_plane, pixels)))
             x, y = lookup.T.reshape(2, *window.shape).astype(np.float32)
             grey = cv2.remap(source, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)

@@ -44,7 +44,8 @@ class MapOffset(_Strict):
 
     def moved(self, lon_deg: float, lat_deg: float, sign: int) -> tuple[float, float]:
         """A sign of 1 goes from the Earth to the map, and -1 back."""
-        return moved((lat_deg, lon_deg), sign * np.array([self.east_m, self.north_m]))[::-1]
+        lat_deg, lon_deg = moved((lat_deg, lon_deg), sign * np.array([self.east_m, self.north_m]))
+        return lon_deg, lat_deg
 
     def holds_for(self, metadata: MapMetadata) -> bool:
         to_map = Transformer.from_crs("EPSG:4326", metadata.grid.crs_wkt, always_xy=True)

@@ -71,7 +71,7 @@ def _tracking_ms(navigator: Navigator, level: StoredLevel, start: Window, hints:
 def _richest_windows(level: StoredLevel) -> list[Window]:
     rows, cols = range(0, level.grid.height_px, TILE_HEIGHT_PX), range(0, level.grid.width_px, TILE_WIDTH_PX)
     windows = [
-        Window(row, col, *_VIEW_PX[::-1])
+        Window.at_xy((col, row), _VIEW_PX)
         for row in rows
         for col in cols
         if level.tile_transform(row // TILE_HEIGHT_PX, col // TILE_WIDTH_PX)

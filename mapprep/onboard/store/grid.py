@@ -4,7 +4,7 @@ Pixel coordinates are corner-based, as in GDAL: pixel (row 0, column 0) spans x 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import TypeVar
@@ -30,6 +30,16 @@ class Window:
     @property
     def shape(self) -> tuple[int, int]:
         return self.height, self.width
+
+    @property
+    def size_xy(self) -> tuple[int, int]:
+        """Width and height, as OpenCV takes them."""
+        return self.width, self.height
+
+    @classmethod
+    def at_xy(cls, corner_xy: Iterable[float], size_xy: Iterable[float]) -> "Window":
+        (col, row), (width, height) = map(int, corner_xy), map(int, size_xy)
+        return cls(row, col, height, width)
 
     def padded(self, margin: int) -> "Window":
         return Window(self.row - margin, self.col - margin, self.height + 2 * margin, self.width + 2 * margin)
@@ -109,6 +119,16 @@ class Grid:
         """(row, column) of each of this grid's tiles that shares a pixel with the window."""
         if inside := window.intersection(self.window):
             yield from inside.cells(TILE_HEIGHT_PX, TILE_WIDTH_PX)
+
+
+def size_xy(pixels: np.ndarray) -> tuple[int, int]:
+    """Width and height of an (h, w, ...) array."""
+    return pixels.shape[1], pixels.shape[0]
+
+
+def indices_xy(height: int, width: int) -> np.ndarray:
+    """(height * width, 2): the column and row of each pixel, row by row."""
+    return np.dstack(np.meshgrid(np.arange(width), np.arange(height))).reshape(-1, 2)
 
 
 def tile_window(row: int, col: int) -> Window:

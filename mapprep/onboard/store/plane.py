@@ -1,6 +1,7 @@
 """Between longitude and latitude and the matcher's plane: metres east and south of a map's corner."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -41,6 +42,9 @@ class MapPlane:
         east_m, north_m = self._to_map.transform(*np.moveaxis(np.asarray(lon_lat_deg, float), -1, 0))
         points_m = np.stack([east_m - self.grid.west_m, self.grid.north_m - north_m], axis=-1)
         return np.nan_to_num(points_m, posinf=_FAR_OFF_M, neginf=_FAR_OFF_M)
+
+    def from_lat_lon(self, places: Sequence[LatLon]) -> np.ndarray:
+        return self.from_lon_lat(np.reshape([(lon_deg, lat_deg) for lat_deg, lon_deg in places], (-1, 2)))
 
     def to_lon_lat(self, points_m: np.ndarray) -> np.ndarray:
         return np.stack(self._to_map.transform(*self.to_east_north(points_m), direction="INVERSE"), axis=-1)

@@ -16,7 +16,7 @@ from mapprep.sources.web.urls import RASTER_SUFFIXES
 _USUAL_ASSET_KEYS = ("visual", "image")
 
 
-class Link(BaseModel):
+class StacLink(BaseModel):
     rel: str
     href: str = Field(repr=False)
     method: str = "GET"
@@ -71,7 +71,7 @@ class Document(BaseModel):
     collection: str | None = None
     license: str | None = None
     providers: list[Provider] | None = None
-    links: list[Link] = []
+    links: list[StacLink] = []
     features: list["Document"] | None = None
     geometry: dict[str, Any] | None = None
     properties: Properties = Field(default_factory=lambda: Properties.model_validate({}))
@@ -93,7 +93,7 @@ class Document(BaseModel):
         )
         return lonlat.continuous(shape) if shape else shape
 
-    def link(self, rel: str) -> Link | None:
+    def link(self, rel: str) -> StacLink | None:
         return next((link for link in self.links if link.rel == rel), None)
 
     @property

@@ -16,7 +16,7 @@ from mapprep.sources import lonlat
 from mapprep.sources.collar import find_collars
 from mapprep.sources.errors import SourceError
 from mapprep.sources.layer import DownloadEstimate, Extent, Progress, WindowReader, digest_of
-from mapprep.sources.records import SourceRecord, TileCounts
+from mapprep.sources.records import SourceFacts, TileCounts
 from mapprep.sources.warp import source_windows
 from mapprep.sources.web.tile_matrix import Tile, TileFetcher
 from mapprep.sources.web.tile_pictures import (
@@ -35,7 +35,7 @@ DECODED_PIXELS_KEPT = 8_000_000
 class TileLayer:
     fetcher: TileFetcher
     extent: Extent
-    record: SourceRecord
+    record: SourceFacts
     typical_tile_bytes: int
     placeholders: frozenset[bytes]
     holes: frozenset[Tile] = frozenset()
@@ -123,7 +123,7 @@ class TileLayer:
             return None
         shape_px = self.fetcher.matrix.tile_shape_px
         if rgba.shape[:2] != shape_px:
-            rgba = cv2.resize(rgba, shape_px[::-1], interpolation=cv2.INTER_AREA)
+            rgba = cv2.resize(rgba, (shape_px[1], shape_px[0]), interpolation=cv2.INTER_AREA)
         return self._without_padding(rgba.copy(), tile) if rgba[..., 3].all() else rgba
 
     def _without_padding(self, rgba: np.ndarray, tile: Tile) -> np.ndarray:

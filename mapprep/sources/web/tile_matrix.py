@@ -8,7 +8,7 @@ from typing import Protocol
 from rasterio import Affine
 from shapely.geometry.base import BaseGeometry
 
-from mapprep.sources.placement import AffineMapping, Placement
+from mapprep.sources.placement import AffineMapping, Georeference
 from mapprep.sources.web.cache import Cache, Entry
 from mapprep.sources.web.documents import renewed
 from mapprep.sources.web.tile_pictures import decode_tile
@@ -51,12 +51,14 @@ class TileMatrix:
     tile_shape_px: tuple[int, int]
 
     @property
-    def placement(self) -> Placement:
+    def placement(self) -> Georeference:
         height_px, width_px = self.tile_shape_px
         transform = Affine(
             self.tile_width / width_px, 0, self.west, 0, -self.tile_height / height_px, self.north
         )
-        return Placement(self.crs_wkt, AffineMapping(transform), self.rows * height_px, self.cols * width_px)
+        return Georeference(
+            self.crs_wkt, AffineMapping(transform), self.rows * height_px, self.cols * width_px
+        )
 
 
 @dataclass(frozen=True)

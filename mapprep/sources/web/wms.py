@@ -14,7 +14,7 @@ from shapely.geometry.base import BaseGeometry
 from mapprep.sources import lonlat
 from mapprep.sources.errors import NothingThereError, SourceError
 from mapprep.sources.options import SourceOptions
-from mapprep.sources.placement import AffineMapping, Placement
+from mapprep.sources.placement import AffineMapping, Georeference
 from mapprep.sources.web import ogc
 from mapprep.sources.web.cache import Cache
 from mapprep.sources.web.ogc import text_of, texts_of
@@ -132,7 +132,7 @@ def _lattice(request: _GetMap, crs: CRS, area: BaseGeometry, gsd_m: float, tile_
     crs_wkt, centre = crs.to_wkt(), area.centroid
     (x,), (y,) = lonlat.from_lonlat(crs_wkt, np.array([centre.x]), np.array([centre.y]))
     step = 1e-5 if crs.is_geographic else 1.0
-    trial = Placement(crs_wkt, AffineMapping(Affine(step, 0, x, 0, -step, y)), 1, 1)
+    trial = Georeference(crs_wkt, AffineMapping(Affine(step, 0, x, 0, -step, y)), 1, 1)
     # Rounded, so that a neighbouring area finds the same squares in the cache.
     side = float(f"{step * gsd_m / max(trial.pixel_size_m(area)):.2g}") * tile_px
     if period := trial.period:

@@ -13,7 +13,7 @@ import numpy as np
 
 from mapprep.onboard.errors import MapprepError, UsageError
 
-from .pictures import SUFFIXES, Picture, grey_of, intensity_of, read_picture
+from .pictures import SUFFIXES, TrainingPicture, grey_of, intensity_of, read_picture
 
 THERMAL_FOLDER = "thermal"
 PAIRS_FOLDER = "pairs"
@@ -38,7 +38,7 @@ def read_library(folder: Path, hold_back: Sequence[str] = ()) -> tuple[Library, 
     """The pictures to train on, and those held back for validation, with all that match these patterns."""
     paths = sorted(filter(partial(_is_picture, folder), folder.rglob("*")), key=_serial_order)
     unseen = {path for pattern in hold_back for path in _matching(folder, paths, pattern)}
-    series: dict[tuple[str, str], list[Picture]] = defaultdict(list)
+    series: dict[tuple[str, str], list[TrainingPicture]] = defaultdict(list)
     halves_of_pairs = []
     of_pairs = {PAIRS_FOLDER, *(_collection_of(folder, path) for path in paths if _is_marked(path))}
     for path in paths:
@@ -115,9 +115,9 @@ def _serial_order(path: Path) -> tuple[list[int], Path]:
     return [int(number) for number in re.findall(r"\d+", path.stem)[-1:]], path
 
 
-def _same_ground(pictures: list[Picture]) -> list[list[Picture]]:
+def _same_ground(pictures: list[TrainingPicture]) -> list[list[TrainingPicture]]:
     """Groups pictures of one pixel size whose corners lie within a quarter of their size of each other."""
-    groups: list[list[Picture]] = []
+    groups: list[list[TrainingPicture]] = []
     for picture in pictures:
         group = next((group for group in groups if _overlaps(group[0], picture)), None)
         if group is None:
@@ -127,7 +127,7 @@ def _same_ground(pictures: list[Picture]) -> list[list[Picture]]:
     return groups
 
 
-def _overlaps(first: Picture, other: Picture) -> bool:
+def _overlaps(first: TrainingPicture, other: TrainingPicture) -> bool:
     if first.pixel_size is None or other.pixel_size is None:
         return False
     reach_px = min(*first.pixels.shape[:2], *other.pixels.shape[:2]) / 4
@@ -138,7 +138,7 @@ def _overlaps(first: Picture, other: Picture) -> bool:
     )
 
 
-def _aligned(group: list[Picture]) -> Place:
+def _aligned(group: list[TrainingPicture]) -> Place:
     """Cuts out the shared ground. Georeferencing is good to a few pixels, and correlation does the rest."""
     corners = np.array([picture.corner_px for picture in group])
     starts = np.round(corners.max(axis=0) - corners).astype(int)

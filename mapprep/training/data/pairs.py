@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from .pictures import eight_bits, grey_of, rgb_of
-from .scenes import Scene, SceneMaker
+from .scenes import SceneMaker, TrainingScene
 from .textures import SCENE_PX, Textures, blurred, log_uniform, pick
 
 MAP_PX = 128
@@ -57,7 +57,7 @@ class PairMaker:
     def __init__(self, scenes: SceneMaker, turn_sigma_deg: float = 1.5) -> None:
         self.scenes, self.turn_sigma_deg = scenes, turn_sigma_deg
         self.rng = scenes.rng
-        self._pool: list[Scene] = []
+        self._pool: list[TrainingScene] = []
 
     def draw(self, count: int) -> Cuts:
         return self._cuts([self._pooled_scene() for _ in range(count)])
@@ -66,16 +66,16 @@ class PairMaker:
         """Pairs that each come from a scene of their own, as validation needs."""
         return self._cuts([self.scenes.make() for _ in range(count)])
 
-    def _pooled_scene(self) -> Scene:
+    def _pooled_scene(self) -> TrainingScene:
         if len(self._pool) < POOL_SCENES // 10 or self.rng.random() < 1 / USES_PER_SCENE:
             self._pool = [*self._pool[1 - POOL_SCENES :], self.scenes.make()]
             return self._pool[-1]
         return pick(self.rng, self._pool)
 
-    def _cuts(self, scenes: list[Scene]) -> Cuts:
+    def _cuts(self, scenes: list[TrainingScene]) -> Cuts:
         return Cuts(*(torch.from_numpy(np.stack(part)) for part in zip(*map(self._cut, scenes), strict=True)))
 
-    def _cut(self, scene: Scene) -> tuple[np.ndarray, ...]:
+    def _cut(self, scene: TrainingScene) -> tuple[np.ndarray, ...]:
         rng = self.rng
         axes = _rotation(rng.uniform(0, 360)) * rng.uniform(0.85, 1.15) * [pick(rng, (-1, 1)), 1]
         centre = SCENE_PX / 2 + rng.uniform(-28, 28, 2)

@@ -17,7 +17,7 @@ MAX_PIXELS = 100_000_000
 
 
 @dataclass(frozen=True)
-class Picture:
+class TrainingPicture:
     path: Path
     pixels: np.ndarray
     pixel_size: float | None = None  # in the file's own map units, where it is georeferenced
@@ -46,7 +46,7 @@ def intensity_of(thermal: np.ndarray) -> np.ndarray:
     return grey_of(thermal) if along_palette is None else (255 * along_palette).round().astype(np.uint8)
 
 
-def read_picture(path: Path) -> Picture:
+def read_picture(path: Path) -> TrainingPicture:
     try:
         picture = _read_tiff(path) if path.suffix.lower() in TIFF_SUFFIXES else _read_photo(path)
     except (ValueError, RuntimeError, IndexError, cv2.error) as error:
@@ -56,14 +56,14 @@ def read_picture(path: Path) -> Picture:
     return picture
 
 
-def _read_photo(path: Path) -> Picture:
+def _read_photo(path: Path) -> TrainingPicture:
     pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     if pixels is None:
         raise ValueError("not a JPEG or PNG picture")
-    return Picture(path, _stretched_to_bytes(np.atleast_3d(pixels)[..., ::-1]))
+    return TrainingPicture(path, _stretched_to_bytes(np.atleast_3d(pixels)[..., ::-1]))
 
 
-def _read_tiff(path: Path) -> Picture:
+def _read_tiff(path: Path) -> TrainingPicture:
     with tifffile.TiffFile(path) as file:
         page = file.pages.first
         if page.imagewidth * page.imagelength > MAX_PIXELS:
@@ -78,8 +78,8 @@ def _read_tiff(path: Path) -> Picture:
         pixels = _stretched_to_bytes(pixels[..., : 4 if has_infrared else 3 if pixels.shape[2] >= 3 else 1])
         scale, tie = page.tags.valueof("ModelPixelScaleTag"), page.tags.valueof("ModelTiepointTag")
     if scale is None or tie is None or 0 in scale[:2]:
-        return Picture(path, pixels)
-    return Picture(path, pixels, scale[0], (tie[3] / scale[0] - tie[0], -tie[4] / scale[1] - tie[1]))
+        return TrainingPicture(path, pixels)
+    return TrainingPicture(path, pixels, scale[0], (tie[3] / scale[0] - tie[0], -tie[4] / scale[1] - tie[1]))
 
 
 def _stretched_to_bytes(pixels: np.ndarray) -> np.ndarray:

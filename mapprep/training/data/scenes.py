@@ -20,7 +20,7 @@ Translate = Callable[[np.ndarray], np.ndarray]  # (h, w, 3) -> thermal-like (h, 
 
 
 @dataclass(frozen=True)
-class Scene:
+class TrainingScene:
     map_rgb: np.ndarray  # (SCENE_PX, SCENE_PX, 3) uint8
     frame: np.ndarray  # (SCENE_PX, SCENE_PX) float32 in about 0..1
     thermal: bool
@@ -48,7 +48,7 @@ class SceneMaker:
         self.odds = weights / weights.sum()
         self._last_heat = np.zeros((SCENE_PX, SCENE_PX), np.float32)
 
-    def make(self) -> Scene:
+    def make(self) -> TrainingScene:
         """A thermal frame comes in the polarity that agrees better with its map; the matcher tries both."""
         scene = self._make()
         if (
@@ -56,10 +56,10 @@ class SceneMaker:
             and not scene.has_polarity
             and np.vdot(_detail(grey_of(scene.map_rgb) / np.float32(255)), _detail(scene.frame)) < 0
         ):
-            return Scene(scene.map_rgb, 1 - scene.frame, thermal=True)
+            return TrainingScene(scene.map_rgb, 1 - scene.frame, thermal=True)
         return scene
 
-    def _make(self) -> Scene:
+    def _make(self) -> TrainingScene:
         source = self.sources[self.rng.choice(len(self.sources), p=self.odds)]
         if source in (GENERATED, GENERATED_NIGHT):
             return self._generated(source == GENERATED_NIGHT)
@@ -69,12 +69,14 @@ class SceneMaker:
             return self._from_pair()
         return self._from_daylight(source)
 
-    def _from_pair(self) -> Scene:
+    def _from_pair(self) -> TrainingScene:
         rgb, heat = cut_place(self.rng, pick(self.rng, self.library.paired), log_uniform(self.rng, 0.8, 2))
         frame = heat[..., 0] / np.float32(255)
-        return Scene(rgb_of(rgb), cluttered(self.textures, frame) if self.rng.random() < 0.5 else frame, True)
+        return TrainingScene(
+            rgb_of(rgb), cluttered(self.textures, frame) if self.rng.random() < 0.5 else frame, True
+        )
 
-    def _generated(self, late_at_night: bool) -> Scene:
+    def _generated(self, late_at_night: bool) -> TrainingScene:
         """Mixed with the scene before, so that not everything that looks like ground is on the map."""
         rgb, heat = generate_ground(self.textures, late_at_night)
         unrelated, self._last_heat = self._last_heat, heat - 0.5
@@ -86,9 +88,11 @@ class SceneMaker:
         elif self.rng.random() < 0.4:
             heat = cluttered(self.textures, heat)
         # Black-hot, so that warm plants are dark in both pictures.
-        return Scene(eight_bits(rgb), 1 - heat if late_at_night else heat, True, has_polarity=late_at_night)
+        return TrainingScene(
+            eight_bits(rgb), 1 - heat if late_at_night else heat, True, has_polarity=late_at_night
+        )
 
-    def _from_daylight(self, collection: str) -> Scene:
+    def _from_daylight(self, collection: str) -> TrainingScene:
         rng = self.rng
         place = pick(rng, self.library.daylight[collection])
         dates = tuple(place[index] for index in rng.permutation(len(place))[:2])
@@ -104,15 +108,15 @@ class SceneMaker:
             frame = cluttered(self.textures, frame)
         if self.translate and rng.random() < 0.1:
             then = rgb_of(eight_bits(self.translate(then.astype(np.float32) / 255))[..., None])
-        return Scene(then, frame, thermal)
+        return TrainingScene(then, frame, thermal)
 
-    def _from_thermal(self) -> Scene:
+    def _from_thermal(self) -> TrainingScene:
         rng = self.rng
         picture = pick(rng, pick(rng, self.library.thermal))
         heat = cut_place(rng, (picture,), rng.uniform(2, 4))[0].astype(np.float32) / 255
         grey = cluttered(self.textures, weathered(rng, remapped(rng, heat)))[..., None]
         rgb = (grey - 0.5) * log_uniform(rng, 0.2, 1) * rng.normal(1, 0.15, 3) + rng.normal(0.5, 0.06, 3)
-        return Scene(eight_bits(rgb), heat[..., 0], thermal=True)
+        return TrainingScene(eight_bits(rgb), heat[..., 0], thermal=True)
 
     def _thermal_like(self, bands: np.ndarray) -> np.ndarray:
         rng = self.rng

@@ -40,7 +40,9 @@ class EnvNetStage(Stage):
         self.products = [self.envnet]
         self.optimizers = [Optimizer(self.parameters(), context.settings.learning_rate)]
         self.pairs = context.training_pairs(turn_sigma_deg=TURN_SIGMA_DEG)
-        self.held_back = [_Search(pairs) for pairs in context.validation_pairs(SEARCH_BATCH, TURN_SIGMA_DEG)]
+        self.held_back = [
+            _KeypointTrial(pairs) for pairs in context.validation_pairs(SEARCH_BATCH, TURN_SIGMA_DEG)
+        ]
 
     def step(self, progress: float) -> float:
         """The paper's binary cross-entropy (equation 9), over every pairing of frame and map points."""
@@ -72,7 +74,7 @@ class EnvNetStage(Stage):
         return Validation(1 - measured["frames located, share, fused"], measured)
 
 
-class _Search:
+class _KeypointTrial:
     """Matches each frame's keypoints against those of all the maps in its batch, by the ratio test."""
 
     def __init__(self, pairs: Pairs) -> None:

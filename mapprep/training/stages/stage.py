@@ -18,7 +18,7 @@ from ..data.pairs import PairMaker, Pairs
 from ..data.scenes import GENERATED, SceneMaker, Translate
 from ..optimizer import Optimizer
 from ..recipe import StageSettings
-from ..workspace import Workspace
+from ..workspace import TrainingFolder
 
 VALIDATION_SEED = 1
 
@@ -26,7 +26,7 @@ VALIDATION_SEED = 1
 @dataclass(frozen=True)
 class Context:
     settings: StageSettings
-    workspace: Workspace
+    workspace: TrainingFolder
     training: Library
     held_back: Library
     device: torch.device

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...store.descriptors.gradients import CELL_PX
-from ...store.grid import Window
+from ...store.grid import Window, indices_xy
 from ...store.reference import ReferenceLevel
 from ..correlation import correlate_within, discount_regularity
 from ..descriptors import Describer, Features
@@ -30,7 +30,7 @@ class Parts:
     @property
     def centres_m(self) -> np.ndarray:
         """(h * w, 2)."""
-        cells = np.indices(self.products.shape)[::-1].reshape(2, -1).T + 0.5
+        cells = indices_xy(*self.products.shape) + 0.5
         return (cells * CELL_PX + (self.window.col, self.window.row)) * self.gsd_m
 
 

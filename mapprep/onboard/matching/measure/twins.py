@@ -89,7 +89,7 @@ def grain_deg(parts: Parts, alignment: Alignment) -> float:
     view = alignment.picture.render(alignment.frame_to_plane, parts.gsd_m, parts.window, alignment.flatten)
     smooth = cv2.GaussianBlur(view.grey, (0, 0), 1.2)
     slopes = cv2.Scharr(smooth, cv2.CV_32F, 1, 0) + 1j * cv2.Scharr(smooth, cv2.CV_32F, 0, 1)
-    weights = cv2.resize(np.maximum(cv2.blur(parts.products, (3, 3)), 0), view.grey.shape[::-1])
+    weights = cv2.resize(np.maximum(cv2.blur(parts.products, (3, 3)), 0), parts.window.size_xy)
     squares = slopes * slopes
     return float(np.angle((weights * squares * squares / (abs(slopes) ** 3 + 1e-9)).sum(), deg=True)) / 4
 

@@ -19,7 +19,7 @@ from ..threads import shares, side_by_side
 from ..view import Picture
 from .candidates import Candidate, SearchResult
 from .guesses import Guess, level_for
-from .sheets import Reading, Sheet, Sheets, band_for, inside
+from .sheets import Sheet, SheetReading, Sheets, band_for, inside
 from .templates import cells_of, template_side
 
 _PEAKS_PER_GUESS = 6
@@ -70,7 +70,7 @@ class CoarseSearch:
 
     def _prepared(
         self, picture: Picture, guesses: Sequence[Guess], level: int, side: int, area: Circle | None
-    ) -> tuple[list[_Templates], Iterator[tuple[Window, Reading]]]:
+    ) -> tuple[list[_Templates], Iterator[tuple[Window, SheetReading]]]:
         """The guesses' templates, made while the first sheet is read; and the sheets, read in turn."""
         windows = list(self._sheets.windows(level, side, area))
         readings = (self._sheets.reading(level, side, centres, len(windows)) for centres in windows)

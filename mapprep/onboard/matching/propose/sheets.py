@@ -69,7 +69,7 @@ def _around(values: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Reading:
+class SheetReading:
     sheet: Sheet | None  # None where there is no imagery
     damage: DamagedMapError | None
 
@@ -94,9 +94,9 @@ class Sheets:
         if area:
             # Never less than the noise is measured over; snapped, so that the next frame finds it cached.
             radius = max(area.radius_m / cells.gsd_m, _NOISE_WINDOW_CELLS / 2)
-            centre = np.array(area.centre_m[::-1]) / cells.gsd_m
+            centre = np.array(area.centre_m) / cells.gsd_m
             first, last = np.floor((centre - radius) / side) * side, np.ceil((centre + radius) / side) * side
-            wanted = cells.window.intersection(Window(*map(int, first), *map(int, last - first)))
+            wanted = cells.window.intersection(Window.at_xy(first, last - first))
         if wanted and wanted.height * wanted.width <= WHOLE_CELLS:
             yield wanted
         elif wanted:
@@ -105,7 +105,7 @@ class Sheets:
 
     def reading(
         self, level: int, side: int, centres: Window, of_sheets: int = 1, of_tone: bool = False
-    ) -> Reading:
+    ) -> SheetReading:
         """Sheets that do not all fit are not kept: each would be dropped before it was wanted again.
 
         A sheet of tone covers the same ground in its own, smaller cells.
@@ -113,7 +113,7 @@ class Sheets:
         if (reading := self._readings.get(key := (level, side, centres, of_tone))) is None:
             salvaged = SalvagedLevel(self._levels[level])
             sheet = self._read(salvaged, side, centres, of_tone)
-            reading = Reading(sheet, salvaged.damage and salvaged.damage.with_traceback(None))
+            reading = SheetReading(sheet, salvaged.damage and salvaged.damage.with_traceback(None))
             if reading.size_bytes <= _CACHE_BYTES / of_sheets:
                 self._readings[key] = reading
         return reading

@@ -41,7 +41,7 @@ class Gaussian:
 
 
 @dataclass(frozen=True)
-class Estimate(Gaussian):
+class PlaceEstimate(Gaussian):
     """Of a frame's lie on the map's plane."""
 
     chance: float = 1.0
@@ -81,10 +81,10 @@ class Belief:
 
     @classmethod
     def nowhere(cls) -> "Belief":
-        return cls.of(Estimate(np.zeros(4), np.eye(4), chance=0.0))._only(np.zeros(0, int))
+        return cls.of(PlaceEstimate(np.zeros(4), np.eye(4), chance=0.0))._only(np.zeros(0, int))
 
     @classmethod
-    def of(cls, place: Estimate, is_heir: bool = False) -> "Belief":
+    def of(cls, place: PlaceEstimate, is_heir: bool = False) -> "Belief":
         values = place.chance, place.mean, place.covariance, place.sightings, is_heir, ANY_POLARITY
         chances, means, covariances, sightings, heirs, polarities = (np.array([one]) for one in values)
         return cls(chances, means, covariances, sightings, heirs, polarities, 1 - place.chance)
@@ -130,14 +130,14 @@ class Belief:
         widest_m2 = max(spreads_m2[self.chances.argmax()], 2 * reach_m**2)
         return (np.linalg.norm(apart, axis=1) < 1) & (spreads_m2 <= widest_m2)
 
-    def estimate(self, chosen: np.ndarray) -> Estimate | None:
+    def estimate(self, chosen: np.ndarray) -> PlaceEstimate | None:
         """The mean and spread of these hypotheses together."""
         if not (chance := float(self.chances[chosen].sum())) > 0:
             return None
         one = self._only(chosen)
         if len(one.chances) > 1:  # all through a clear flight there is only one
             one = one._merged(np.zeros(len(one.chances), int))
-        return Estimate(one.means[0], one.covariances[0], chance, int(one.sightings[0]))
+        return PlaceEstimate(one.means[0], one.covariances[0], chance, int(one.sightings[0]))
 
     @property
     def _arrays(self) -> dict[str, Any]:
@@ -157,7 +157,7 @@ class Belief:
         newborn[SHAPE, SHAPE] = likelihood.newborn.covariance
         odds = self.lost * likelihood.newborn_per_m2 * math.tau * _VAGUE_M**2
         middle = np.append(likelihood.lies[:, CENTRE].mean(axis=0), likelihood.newborn.mean)
-        every = Belief.of(Estimate(middle, newborn, odds))._and(self)
+        every = Belief.of(PlaceEstimate(middle, newborn, odds))._and(self)
         means, covariances = every.means, every.covariances
         widest_m2 = likelihood.covariances[:, [0, 1], [0, 1]].max()
         gates_m = _GATE_SIGMAS * np.sqrt(covariances[:, [0, 1], [0, 1]].max(axis=1) + widest_m2)

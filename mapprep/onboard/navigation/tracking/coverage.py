@@ -7,7 +7,7 @@ _CANVAS_PX = 64
 _MOST_OUTLINES = 2000
 
 
-class Coverage:
+class SeenGround:
     """Outlines are kept in the odometer's coordinates, so this knows a loop whatever the map says."""
 
     def __init__(self) -> None:

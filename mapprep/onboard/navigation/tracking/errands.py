@@ -10,8 +10,8 @@ from ...matching.geometry import transform
 from ...matching.hints import Circle
 from ...matching.matcher import Matcher
 from ...matching.view import Picture
-from .belief import Belief, Estimate, Gaussian
-from .coverage import Coverage
+from .belief import Belief, Gaussian, PlaceEstimate
+from .coverage import SeenGround
 from .motion import Motion
 from .patch import CENTRE, LOG_WIDTH, SHAPE, composed, homography_of
 from .scouting import Errand
@@ -36,14 +36,16 @@ def seeded(first: Motion) -> Belief:
     aside_m, covariance = to_ground(shape)[:2, :2] @ first.camera, np.zeros((4, 4))
     variance_m2 = (prior.radius_m / 2) ** 2 + aside_m @ aside_m * min(1, shape.covariance.trace())
     covariance[CENTRE, CENTRE], covariance[SHAPE, SHAPE] = (variance_m2 + 4) * np.eye(2), shape.covariance
-    return Belief.of(Estimate(np.append(prior.centre_m - aside_m, shape.mean), covariance, _PRIOR_CHANCE))
+    return Belief.of(
+        PlaceEstimate(np.append(prior.centre_m - aside_m, shape.mean), covariance, _PRIOR_CHANCE)
+    )
 
 
 class Planner:
     """New ground is scored as it comes. Without a fix, the hints are doubted at lengthening intervals."""
 
     def __init__(self, matcher: Matcher, time_s: float, trust_hints: bool) -> None:
-        self._matcher, self._coverage, self._trust_hints = matcher, Coverage(), trust_hints
+        self._matcher, self._coverage, self._trust_hints = matcher, SeenGround(), trust_hints
         self._is_matched = False  # the ground in view has given a match, and another would be no new evidence
         self.rest(time_s)
 

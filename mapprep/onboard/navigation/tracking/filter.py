@@ -9,7 +9,7 @@ from ...frames.freezing import FROZEN_REASON
 from ...matching.decide import Match, Refusal, Refused
 from ...matching.matcher import Matcher
 from ...matching.view import Picture
-from .belief import Belief, Estimate, Gaussian
+from .belief import Belief, Gaussian, PlaceEstimate
 from .coasting import first_motion
 from .errands import Planner, seeded
 from .following import Lock, agrees, followed
@@ -17,21 +17,21 @@ from .motion import Shot
 from .odometry import Odometer
 from .patch import USUAL_WIDTH_M, Step, wrapped
 from .posing import lie_of
-from .scouting import Errand, Report, scout
+from .scouting import Errand, ErrandResult, scout
 from .smoothing import History
 from .standing import UNSEEN_CHANCE, Standing, advanced, leader_at, standing_of, weighed
 
 _KEYFRAME_WIDTHS = 0.2
 _CUT_CHANCE = 0.5
 
-Dispatch = Callable[[Errand], Future[Report]]
+Dispatch = Callable[[Errand], Future[ErrandResult]]
 
 
 def at_once(matcher: Matcher) -> Dispatch:
     """For a simulated live camera: every search is done by the next frame."""
 
-    def dispatch(errand: Errand) -> Future[Report]:
-        report: Future[Report] = Future()
+    def dispatch(errand: Errand) -> Future[ErrandResult]:
+        report: Future[ErrandResult] = Future()
         report.set_result(scout(matcher, errand))
         return report
 
@@ -42,7 +42,7 @@ def at_once(matcher: Matcher) -> Dispatch:
 class _Pending:
     """An errand under way, and what is needed to weigh its report at the frame that it is about."""
 
-    report: Future[Report]
+    report: Future[ErrandResult]
     belief: Belief
     steps: list[Step] = field(default_factory=list)
 
@@ -114,7 +114,7 @@ class Filter:
             self.reason = f"the map is damaged ({error})"
         return None
 
-    def _known_place(self) -> Estimate | None:
+    def _known_place(self) -> PlaceEstimate | None:
         """One that a match would confirm."""
         standing = standing_of(belief := self._belief_now, self._policy)
         return standing.place if standing else leader_at(belief, self._policy.to_confirm)
@@ -149,7 +149,7 @@ class Filter:
                 return match
         return None
 
-    def _weigh(self, report: Report, belief: Belief, steps: list[Step]) -> Match | None:
+    def _weigh(self, report: ErrandResult, belief: Belief, steps: list[Step]) -> Match | None:
         """`belief` is about the report's frame, and `steps` lead from there to the keyframe."""
         result = report.result
         if isinstance(result, Match):
@@ -180,10 +180,12 @@ class Filter:
         self.motion = self.odometer.keyframe
         return lie
 
-    def _settle(self, seen: Gaussian, place: Estimate) -> None:
+    def _settle(self, seen: Gaussian, place: PlaceEstimate) -> None:
         """A matched keyframe is a likelihood so sharp that no other place is left."""
         lie = place.with_second_look(replace(seen, mean=place.mean + wrapped(seen.mean - place.mean)))
-        self.belief = Belief.of(Estimate(lie.mean, lie.covariance, 1.0, place.sightings + 1), is_heir=True)
+        self.belief = Belief.of(
+            PlaceEstimate(lie.mean, lie.covariance, 1.0, place.sightings + 1), is_heir=True
+        )
         if self._pending:
             self._pending.report.cancel()
         self._pending = None

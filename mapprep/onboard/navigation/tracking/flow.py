@@ -8,6 +8,7 @@ import numpy as np
 
 from ...matching.fourier import spectrum_of, values_of
 from ...matching.geometry import transform
+from ...store.grid import size_xy
 
 _WIDTH_PX = 256
 _CORNERS = 120
@@ -61,7 +62,7 @@ class Detail:
         Only corners that lead back to where they started are kept.
         """
         warp = self._to_pixels @ to_self @ np.linalg.inv(other._to_pixels)
-        drawn = cv2.warpPerspective(other._pixels, warp, self._pixels.shape[::-1], borderValue=(128,))
+        drawn = cv2.warpPerspective(other._pixels, warp, size_xy(self._pixels), borderValue=(128,))
         to_frame = np.linalg.inv(self._to_pixels)
         to_other = np.linalg.inv(to_self) @ to_frame
         is_shared = np.abs(transform(to_other, self.corners)) < np.array([1, other.aspect]) / 2 - 6 * PIXEL

@@ -11,7 +11,7 @@ from ...matching.hints import Circle
 from ...matching.matcher import Matcher
 from ...matching.propose.candidates import Candidate
 from ...matching.view import Picture
-from .belief import Estimate
+from .belief import PlaceEstimate
 from .motion import Motion
 from .patch import CENTRE, homography_of
 
@@ -29,7 +29,7 @@ class Lock:
 
 
 def followed(
-    matcher: Matcher, lock: Lock, place: Estimate, picture: Picture, motion: Motion
+    matcher: Matcher, lock: Lock, place: PlaceEstimate, picture: Picture, motion: Motion
 ) -> Match | Refused:
     if place.sigma_m > _REACH_WIDTHS * place.width_m:
         return Refused(Refusal.WEAK)
@@ -45,9 +45,9 @@ def followed(
     return Refused(Refusal.WEAK) if is_faint else result
 
 
-def agrees(lie: np.ndarray, place: Estimate) -> bool:
+def agrees(lie: np.ndarray, place: PlaceEstimate) -> bool:
     return math.dist(lie[CENTRE], place.mean[CENTRE]) < _allowed_m(place)
 
 
-def _allowed_m(place: Estimate) -> float:
+def _allowed_m(place: PlaceEstimate) -> float:
     return 3 * place.sigma_m + _ALIGNMENT_WIDTHS * place.width_m

@@ -21,7 +21,7 @@ _LIE, _EARLIER, _LATER = slice(0, 4), slice(4, 6), slice(6, 8)
 
 
 @dataclass(frozen=True)
-class Link:
+class FrameLink:
     step: Step
     tilt: Tilt  # of the later frame
     to_earlier: np.ndarray  # between frame coordinates
@@ -33,7 +33,7 @@ def link_of(
     earlier: Tilt,
     change: Tilt,
     focals: tuple[float, float],
-) -> Link | None:
+) -> FrameLink | None:
     """`points` and `focals` are the earlier frame's, then the later's. `change` is that expected in the tilt.
 
     Ground that is nearer at one side of the picture passes faster there, so motion shows the tilt itself.
@@ -61,7 +61,7 @@ def link_of(
         return None
     to_patch, from_later = _homographies(unknowns, focals)
     drift = np.diag(_DRIFT**2) * math.hypot(*unknowns[CENTRE])
-    return Link(
+    return FrameLink(
         Step(unknowns[_LIE], covariance[_LIE, _LIE] + drift),
         Tilt(unknowns[_LATER], covariance[_LATER, _LATER]),
         np.linalg.inv(to_patch) @ from_later,

@@ -10,7 +10,7 @@ from ...matching.threads import together
 from . import coasting
 from .belief import Gaussian
 from .flow import PIXEL, Shifts, shifts_between
-from .linking import Link, link_of
+from .linking import FrameLink, link_of
 from .motion import Motion, Shot
 from .pacing import Pace, Speedometer
 from .patch import (
@@ -60,7 +60,7 @@ class Odometer:
             # Among buildings a view changes so fast that only the frame before may still fit.
             alone = replace(latest, step=NO_STEP)
             if onward := _link(alone, coasting.coasted(alone, shot, pace, width_m))[0]:
-                link = Link(
+                link = FrameLink(
                     latest.step.then(onward.step), onward.tilt, latest.to_keyframe @ onward.to_earlier
                 )
         if link is None:
@@ -115,7 +115,7 @@ class Odometer:
         self._latest = motion
         self._speedometer.see(motion, self._to_first(motion), self._unit_m)
 
-    def _moved(self, link: Link) -> float:
+    def _moved(self, link: FrameLink) -> float:
         """How far the picture has moved since the latest frame, in image widths."""
         before = np.eye(3) if self._latest.to_keyframe is None else self._latest.to_keyframe
         return float(np.abs(transform(link.to_earlier, _PROBES) - transform(before, _PROBES)).mean())
@@ -128,7 +128,7 @@ class Odometer:
         return 0.0 if can_stop else 0.2 * speed * (coasted.shot.time_s - self._latest.shot.time_s)
 
 
-def _link(key: Motion, coasted: Motion) -> tuple[Link | None, bool]:
+def _link(key: Motion, coasted: Motion) -> tuple[FrameLink | None, bool]:
     """The link to an earlier frame if it can be trusted, and whether the two seem to share ground at all."""
     shot, expected = coasted.shot, coasted.step
     best, _ = together(lambda: _best_turn(key, coasted), lambda: key.shot.detail.corners)

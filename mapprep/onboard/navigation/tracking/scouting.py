@@ -31,12 +31,12 @@ class Errand:
 
 
 @dataclass(frozen=True)
-class Report:
+class ErrandResult:
     likelihood: Likelihood | None
     result: Match | Refused
 
 
-def scout(matcher: Matcher, errand: Errand) -> Report:
+def scout(matcher: Matcher, errand: Errand) -> ErrandResult:
     """Raises if the map's damage may be why nothing was found."""
     likelihood, best_score, damage = (
         _swept(matcher, errand, errand.strip) if errand.strip else (None, 0.0, None)
@@ -45,23 +45,25 @@ def scout(matcher: Matcher, errand: Errand) -> Report:
     if not errand.insists and best_score < policy.clear_score:
         if damage and not best_score:
             raise DamagedMapError(str(damage))
-        return Report(likelihood, Refused(Refusal.WEAK if best_score else Refusal.NOTHING_SEARCHED))
+        return ErrandResult(likelihood, Refused(Refusal.WEAK if best_score else Refusal.NOTHING_SEARCHED))
     inquiry = matcher.inquire(errand.picture, errand.hints, trust_hints=not errand.doubts_hints)
     if (expecting := replace(inquiry, expected=errand.expected)).passing(policy):
         inquiry = expecting
     result = matcher.conclude(inquiry, errand.hints)
     if isinstance(result, Refused):
         # Added up, the parts of one twin would confirm it.
-        return Report(None if result.reason in _OBJECTIONS and not errand.expected else likelihood, result)
+        return ErrandResult(
+            None if result.reason in _OBJECTIONS and not errand.expected else likelihood, result
+        )
     found = result.measurement
     if (likelihood or not errand.is_new) and not policy.is_clear(found):
-        return Report(likelihood, Refused(Refusal.WEAK))
+        return ErrandResult(likelihood, Refused(Refusal.WEAK))
     if best_score >= policy.clear_score and not policy.is_decisive(found):
-        return Report(likelihood, result)  # which leaves out the ground that was counted before
+        return ErrandResult(likelihood, result)  # which leaves out the ground that was counted before
     lie, _ = lie_of(result.placement, errand.hints.likely_focal)
     searched = errand.hints.prior
     mass_m2 = math.exp(policy.log_odds(found)) * matcher.area_m2(searched)
-    return Report(of_match(lie, mass_m2, _newborn_per_m2(matcher, errand, searched)), result)
+    return ErrandResult(of_match(lie, mass_m2, _newborn_per_m2(matcher, errand, searched)), result)
 
 
 def _swept(

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...matching.policy import Odds, Policy
 from ...matching.pose.mixture import LEFT_OUT
-from .belief import Belief, Estimate, Likelihood
+from .belief import Belief, Likelihood, PlaceEstimate
 from .patch import CENTRE, Step
 
 _SLIP_PER_WIDTH = 1e-4  # the chance that a linked step is false, as over waves
@@ -16,7 +16,7 @@ _LEAST_HEIRS = 0.2  # ground that does not match has more likely changed than be
 
 @dataclass(frozen=True)
 class Standing:
-    place: Estimate
+    place: PlaceEstimate
     is_confirmed: bool  # else it is carried
 
 
@@ -52,11 +52,11 @@ def standing_of(belief: Belief, policy: Policy) -> Standing | None:
     return None if is_supplanted else Standing(heirs, False)
 
 
-def is_sharp(place: Estimate, policy: Policy) -> bool:
+def is_sharp(place: PlaceEstimate, policy: Policy) -> bool:
     return place.sigma_m < policy.most_track_sigma_widths * place.width_m
 
 
-def _reaching(heirs: Estimate, belief: Belief) -> Estimate:
+def _reaching(heirs: PlaceEstimate, belief: Belief) -> PlaceEstimate:
     """An unlikely place adds little to a variance, however far off. Three sigma must reach it."""
     apart_m = np.linalg.norm(belief.means[belief.is_heir, CENTRE] - heirs.mean[CENTRE], axis=1)
     reach_m = np.quantile(
@@ -66,7 +66,7 @@ def _reaching(heirs: Estimate, belief: Belief) -> Estimate:
     return replace(heirs, covariance=heirs.covariance + np.diag([lacking_m2] * 2 + [0] * 2))
 
 
-def leader_at(belief: Belief, odds: Odds) -> Estimate | None:
+def leader_at(belief: Belief, odds: Odds) -> PlaceEstimate | None:
     """The likeliest place, if it has these odds."""
     leader = belief.estimate(near := belief.near_leader)
     least = max(odds.over_nowhere * belief.lost, odds.over_rivals * belief.chances[~near].sum())

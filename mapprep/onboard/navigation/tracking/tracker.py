@@ -11,7 +11,7 @@ from ...matching.threads import one_blas_thread
 from ...matching.view import Picture
 from ..fix import Carried, Fix, NoFix
 from ..locator import Locator
-from .belief import Estimate
+from .belief import PlaceEstimate
 from .filter import Dispatch, Filter
 from .flow import Detail
 from .motion import Shot
@@ -77,7 +77,7 @@ class Tracker:
             flight.planner.rest(time_s)
         return result
 
-    def _true(self, velocity: np.ndarray, place: Estimate) -> tuple[float, float]:
+    def _true(self, velocity: np.ndarray, place: PlaceEstimate) -> tuple[float, float]:
         to_true = similarity(-self._locator.plane.true_north_deg(place.mean[CENTRE]))
         east_mps, south_mps = (to_true @ homography_of(place.mean))[:2, :2] @ velocity
         return float(east_mps), -float(south_mps)

@@ -1,0 +1,1 @@
+from tests.onboard.landscape import ground, locator, region  # noqa: F401
