@@ -32,7 +32,7 @@ def read_dataflash(path: Path) -> AutopilotLog:
             if kind == "ATT":
                 log.attitude.add(time_s, *(airframe_deg := (row["Yaw"], row["Pitch"], row["Roll"])))
             elif kind == "POS":
-                log.hear_altitudes(time_s, row["Alt"], row["RelHomeAlt"])
+                log.above_home_m.add(time_s, row["RelHomeAlt"])
             elif kind == "BARO":
                 by_barometer.add(time_s, row["Alt"])
             elif kind == "XKF1":

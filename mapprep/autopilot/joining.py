@@ -29,6 +29,7 @@ class Joined:
     frames: list[Frame]
     times_s: list[float]  # in the log
     notes: list[str]  # how that was found
+    is_sure: bool = True  # else a camera's clock had to be believed
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class _Timing:
     times_s: np.ndarray
     how: str
     mount: Mount | None = None  # where the motion showed it
+    is_sure: bool = True
 
 
 def join(
@@ -64,13 +66,14 @@ def join(
         taken_with = mount or timing.mount or Mount(gimbal=bool(log.gimbal))
         for number, time_s in zip(numbers, timing.times_s.tolist(), strict=True):
             joined.frames[number], joined.times_s[number] = (
-                _told(frames[number], log, time_s, taken_with),
+                _told(frames[number], log, time_s, taken_with, timing.is_sure),
                 time_s,
             )
         outside = f" {len(group) - covered} frames lie outside it." if covered < len(group) else ""
         joined.notes.append(
             f"{name}: joined at {timing.times_s.min():.2f} s of {log.name}, {timing.how}.{outside}"
         )
+        joined = replace(joined, is_sure=joined.is_sure and timing.is_sure)
     return joined
 
 
@@ -123,7 +126,9 @@ def _of_photos(frames: list[Frame], log: AutopilotLog, offset_s: float | None, p
     elif (found_s := _offset_by_places(frames, log, place)) is not None:
         times_s, how = taken_s + found_s, "where the receiver's track meets their fixes"
     elif not ways and (found_s := photo_times.offset_by_clocks(taken_s, log)) is not None:
-        times_s, how = taken_s + found_s, "by the camera's clock alone, which is taken to be right"
+        return _Timing(
+            taken_s + found_s, "by the camera's clock alone, which is taken to be right", is_sure=False
+        )
     else:
         cause = "several runs of triggers fit" if ways else "neither triggers, fixes nor the clock show it"
         raise MapprepError(f"When the photos were taken is ambiguous: {cause}. {_ask(log, frames)}")
@@ -147,7 +152,7 @@ def _ask(log: AutopilotLog, frames: list[Frame]) -> str:
     )
 
 
-def _told(frame: Frame, log: AutopilotLog, time_s: float, mount: Mount) -> Frame:
+def _told(frame: Frame, log: AutopilotLog, time_s: float, mount: Mount, is_sure: bool) -> Frame:
     """What a frame knows of itself stands, but for a tilt that is only its mount's."""
     if (state := log.state_at(time_s)).attitude is None:
         return frame
@@ -156,7 +161,11 @@ def _told(frame: Frame, log: AutopilotLog, time_s: float, mount: Mount) -> Frame
         hints = replace(hints, heading_deg=logged.heading_deg)
     is_mounts = (hints.pitch_deg, hints.roll_deg) == (mount.pitch_deg, mount.roll_deg)
     if hints.pitch_deg is None or is_mounts or (hints.tilt_sigma_deg or 0) >= UNMEASURED_TILT_SIGMA_DEG:
-        tilt = logged.pitch_deg, logged.roll_deg, logged.tilt_sigma_deg
+        tilt = (
+            logged.pitch_deg,
+            logged.roll_deg,
+            logged.tilt_sigma_deg if is_sure else UNMEASURED_TILT_SIGMA_DEG,
+        )
         hints = replace(hints, pitch_deg=tilt[0], roll_deg=tilt[1], tilt_sigma_deg=tilt[2])
     if hints.height_m is None and hints.height_above_takeoff_m is None:
         if state.range_m:

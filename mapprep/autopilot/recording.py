@@ -18,6 +18,7 @@ from mapprep.onboard.store.plane import LatLon
 _REACH_S = 1.2  # a radio link may carry one message of a kind each second
 _LEAST_STEP_S, _GIMBAL_STEP_S = 0.018, 0.18  # closer measurements add nothing
 _CLOCK_REPORTS = 25
+_ON_THE_GROUND_M = 3.0
 
 
 class Channel:
@@ -79,7 +80,6 @@ class AutopilotLog:
         default_factory=list
     )  # of the first receiver: a second may be mapprep
     triggers_s: list[float] = field(default_factory=list)
-    home_elevation_m: float | None = None
     _unix_offsets_s: list[float] = field(default_factory=list)
     _mount: Gimbal = field(default_factory=lambda: Gimbal(_REACH_S))
     _mount_heard_s: float = -math.inf
@@ -93,15 +93,17 @@ class AutopilotLog:
         """To add to a time of the log."""
         return float(np.median(self._unix_offsets_s)) if self._unix_offsets_s else None
 
+    @property
+    def takeoff_place(self) -> LatLon | None:
+        """The receiver's first position, if the aircraft was on the ground then."""
+        first = next((one for one in self.reports if one.lat_lon_deg), None)
+        height = first and self.above_home_m.at(first.time_s)
+        return first.lat_lon_deg if first and height and abs(height.values[0]) < _ON_THE_GROUND_M else None
+
     def hear_clock(self, time_s: float, unix_s: float) -> None:
         """Only the first count, since a false signal may bring a false time."""
         if len(self._unix_offsets_s) < _CLOCK_REPORTS and 1e9 < unix_s < 1e10:
             self._unix_offsets_s.append(unix_s - time_s)
-
-    def hear_altitudes(self, time_s: float, above_sea_m: float, above_home_m: float) -> None:
-        self.above_home_m.add(time_s, above_home_m)
-        if self.home_elevation_m is None and above_home_m > 2 and math.isfinite(above_sea_m):
-            self.home_elevation_m = above_sea_m - above_home_m
 
     def hear_gimbal(self, time_s: float, q: Any, flags: int, airframe_deg: Any, by_ardupilot: bool) -> None:
         """`q` and `flags` are those of GIMBAL_DEVICE_ATTITUDE_STATUS."""

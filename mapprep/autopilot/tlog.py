@@ -59,7 +59,7 @@ def read_tlog(path: Path) -> AutopilotLog:
             log.attitude.add(clock.local_s(message.time_boot_ms / 1000), *airframe_deg)
         elif kind == "GLOBAL_POSITION_INT":
             time_s = stamped_s(message.time_boot_ms / 1000)
-            log.hear_altitudes(time_s, message.alt / 1000, message.relative_alt / 1000)
+            log.above_home_m.add(time_s, message.relative_alt / 1000)
             log.velocity_mps.add(time_s, message.vy / 100, message.vx / 100)
         elif kind == "GPS_RAW_INT":  # ArduPilot repeats a silent receiver's last fix, with its old stamp
             fixed_s = min(clock.local_s(message.time_usec / 1e6), heard_s) if is_ardupilot else heard_s

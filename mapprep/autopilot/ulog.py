@@ -56,11 +56,8 @@ def _quaternions(topic: Topic) -> np.ndarray:
 def _hear_motion(log: AutopilotLog, local: Topic, home: Topic | None) -> None:
     downs_m, has_height = local["z"], local["z_valid"] > 0
     home_m = home["z"][-1] if home else downs_m[has_height.argmax()]
-    seas_m = np.where(local["z_global"], local["ref_alt"] - downs_m, math.nan)
-    for row in zip(
-        *(one[has_height].tolist() for one in (_times_s(local), seas_m, home_m - downs_m)), strict=True
-    ):
-        log.hear_altitudes(*row)
+    for row in np.column_stack([_times_s(local), home_m - downs_m])[has_height]:
+        log.above_home_m.add(*row)
     for row in np.column_stack([_times_s(local), local["vy"], local["vx"]])[local["v_xy_valid"] > 0]:
         log.velocity_mps.add(*row)
 

@@ -9,7 +9,7 @@ from mapprep.cli.verify import ReportOption
 from mapprep.onboard.cli import options
 from mapprep.onboard.cli.display import progress_bars, show
 from mapprep.onboard.cli.locate import summary_lines
-from mapprep.onboard.errors import UsageError
+from mapprep.onboard.errors import MapprepError, UsageError
 
 AutopilotLogOption = Annotated[
     Path | None,
@@ -61,14 +61,22 @@ def locate(
         raise UsageError(
             "Say where the result is to go: --out fixes.csv, --geotag FOLDER or --report FILE.html."
         )
-    defaults = FrameDefaults(height, hfov, gps_prior, options.mount_of(mount), fps)
-    known = options.camera_of(camera), options.calibration_of(calibration), defaults, takeoff_elevation
+    replayed = ReplayOptions(
+        method=method,
+        camera=options.camera_of(camera),
+        calibration=options.calibration_of(calibration),
+        defaults=FrameDefaults(height, hfov, gps_prior, options.mount_of(mount), fps),
+        takeoff_elevation_m=takeoff_elevation,
+        autopilot_log=autopilot_log,
+        log_offset_s=log_offset,
+    )
     with progress_bars() as on_progress:
-        replayed = ReplayOptions(method, *known, autopilot_log, log_offset)
         placed = place(map_path, frames, Targets(out or (), report, geotag), replayed, causal, on_progress)
     for line in summary_lines(placed.located):
         show(line)
-    for line in (*placed.notes, *(f"GNSS and the map disagree from {one}" for one in placed.disputes)):
+    for line in (*placed.notes, *(f"Disputed: {one}" for one in placed.disputes)):
         show(f"  {line}")
     for path in filter(None, (*(out or ()), report, geotag)):
         show(f"Wrote {path}")
+    if placed.failure:
+        raise MapprepError(placed.failure)

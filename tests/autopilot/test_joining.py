@@ -75,6 +75,7 @@ def test_without_triggers_fixes_set_the_cameras_clock_right(joined):
 def test_without_fixes_either_only_a_clock_that_is_right_in_some_zone_serves(joined):
     result = joined(photos(EVEN_S, 5.5 * 3600), Flown())
     assert result.times_s == pytest.approx(EVEN_S, abs=0.5) and "taken to be right" in result.notes[0]
+    assert (result.is_sure, result.frames[0].hints.tilt_sigma_deg) == (False, 6)
     with pytest.raises(MapprepError, match="--log-offset"):
         joined(photos(EVEN_S, 400), Flown())
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from mapprep import MapprepError
 from mapprep.autopilot import read_log
 from mapprep.onboard.store.plane import offset_m
-from tests.autopilot.logs import BOOT_UNIX_S, FIRST_S, HOME_M, WRITERS, Flown, write_tlog
+from tests.autopilot.logs import BOOT_UNIX_S, FIRST_S, WRITERS, Flown, write_tlog
 from tests.damage import damaged_bytes
 
 FLOWN = Flown(duration_s=8, triggers_s=[102.0, 104.5], gimbal_pitch_deg=-70)
@@ -30,9 +30,8 @@ def test_every_format_gives_the_same_flight(path):
     assert log.velocity_mps.at(time_s - late_s).values == pytest.approx(FLOWN.velocity_mps(time_s), abs=0.02)
     assert np.hypot(*offset_m(FLOWN.place(time_s), log.receiver_at(time_s - late_s))) < 0.05
     assert np.add(log.triggers_s, late_s) == pytest.approx(FLOWN.triggers_s, abs=1e-3)
-    assert (log.home_elevation_m, log.unix_offset_s - late_s - BOOT_UNIX_S) == pytest.approx(
-        (HOME_M, 0), abs=0.01
-    )
+    assert log.unix_offset_s - late_s - BOOT_UNIX_S == pytest.approx(0, abs=0.01)
+    assert log.takeoff_place is None  # this log begins in the air
     assert (log.state_at(120 - late_s).attitude, log.receiver_at(120 - late_s)) == (None, None)
 
 
@@ -86,4 +85,5 @@ def test_damage_gives_a_log_or_a_clear_error(path, data):
 def test_a_real_px4_log(shared_data):
     log = read_log(shared_data / "samples/logs/px4.ulg")
     assert log.state_at(26.82).attitude.values == pytest.approx((1.98, -0.05, 1.01), abs=0.02)
+    assert log.takeoff_place == pytest.approx((63.417046, 10.408227), abs=1e-4)
     assert log.receiver_at(26.5) == pytest.approx((63.417046, 10.408227), abs=1e-5)

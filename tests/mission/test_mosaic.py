@@ -183,6 +183,7 @@ def test_what_cannot_make_a_mosaic_is_refused_with_the_cause(misplaced, spoofed,
         ((spoofed[0] / "00.jpg", "--out", heat[0].path), "exists already"),
         ((spoofed[0] / "00.jpg", "--out", tmp_path / "a.png"), "End --out in .tif"),
         ((spoofed[0] / "00.jpg", "--out", out, "--pairs", tmp_path), "for a thermal flight"),
+        ((heat[1], "--out", out, "--pairs", heat[1].parent, "--overwrite"), "holds the frames"),
         ((spoofed[0] / "00.jpg", grey, "--out", out), "each camera's frames"),
     ):
         outcome = run("mosaic", misplaced.region, *arguments)

@@ -14,11 +14,12 @@ import shapely
 
 import mapprep
 from benchmarks.logged_flight import HFOV_DEG, SIZE_PX, write_video
+from mapprep.mission.replay.dispute import WITHDRAWN
 from mapprep.onboard.navigation.locating import locate as locate_on_board
 from mapprep.onboard.store.plane import offset_m
-from mapprep.synthetic import Camera
+from mapprep.synthetic import Camera, render_view
 from tests.autopilot.logs import Flown, write_tlog
-from tests.mission.world import run
+from tests.mission.world import run, save_photo
 
 SUFFIXES = ".csv", ".geojson", ".kml", ".kmz", ".gpx"
 NAME = "=<img src=x onerror=window.pwned=1> &amp; ]]>\x01é.jpg"
@@ -149,6 +150,50 @@ def test_geotagging_replaces_only_its_own_copies(misplaced, spoofed, placed, tmp
     ):
         before, outcome = hashes(folder), run("locate", misplaced.region, *photos, "--geotag", folder)
         assert (outcome.status, cause in outcome.err, hashes(folder)) == (2, True, before)
+
+
+def test_a_backup_of_the_originals_is_not_taken_for_earlier_copies(misplaced, spoofed, tmp_path):
+    backup = shutil.copytree(spoofed[0], tmp_path / "backup")
+    outcome = run("locate", misplaced.region, spoofed[0], "--geotag", backup)
+    assert (outcome.status, hashes(backup)) == (2, hashes(spoofed[0]))
+
+
+def retagged_flight(misplaced, spoofed, folder, north_deg=0.0, swapped=None):
+    """With steady GNSS, and one photo's picture swapped for another's."""
+    folder.mkdir()
+    for number, camera in enumerate(cameras := spoofed[1][:7]):
+        rgb = render_view(misplaced.ground, spoofed[1][12] if number == swapped else camera)
+        save_photo(
+            folder / f"{number}.jpg",
+            rgb,
+            (camera.lat_deg + north_deg, camera.lon_deg),
+            5 * number,
+            cameras[0].heading_deg,
+        )
+    return folder
+
+
+def test_a_fix_that_leaps_away_is_withdrawn_from_every_output(misplaced, spoofed, tmp_path):
+    photos = retagged_flight(misplaced, spoofed, tmp_path / "photos", swapped=2)
+    located = mapprep.locate(misplaced.region, photos, geotag=tmp_path / "copies")
+    assert [row.reason for row in located] == [None, None, WITHDRAWN, None, None, None, None]
+    assert (tmp_path / "copies/2.jpg").read_bytes() == (photos / "2.jpg").read_bytes()
+    assert mapprep.mosaic(misplaced.region, photos, tmp_path / "a.tif", gsd_m=2).laid == 6
+
+
+def test_a_map_that_gnss_shows_to_be_misplaced_widens_every_accuracy(misplaced, spoofed, tmp_path):
+    photos = retagged_flight(misplaced, spoofed, tmp_path / "photos", north_deg=0.0005)
+    assert [row.result.accuracy_m for row in mapprep.locate(misplaced.region, photos)] == pytest.approx(
+        [60] * 7, abs=2
+    )
+    assert mapprep.mosaic(misplaced.region, photos, tmp_path / "a.tif", gsd_m=2).accuracy_m > 58
+
+
+def test_a_logs_false_receiver_does_not_condemn_a_cameras_own(misplaced, spoofed, tmp_path):
+    log = write_tlog(tmp_path / "a.tlog", Flown((48, 9), 70))
+    photos = [spoofed[0] / f"{number:02}.jpg" for number in (0, 1, 2, 3, 4, 13)]
+    mapprep.locate(misplaced.region, photos, geotag=tmp_path / "copies", autopilot_log=log, log_offset_s=1)
+    assert (tmp_path / "copies/13.jpg").read_bytes() == photos[-1].read_bytes()
 
 
 def test_photos_of_one_name_keep_their_folders_names(misplaced, spoofed, tmp_path):

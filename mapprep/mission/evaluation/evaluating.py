@@ -7,7 +7,7 @@ from pathlib import Path
 from mapprep.mission.evaluation.calibrating import FlightConstants, estimate_constants
 from mapprep.mission.evaluation.scoring import Metrics, ScoredFrame, measure, score
 from mapprep.mission.evaluation.truth import truth_of
-from mapprep.mission.replay.disputes import Dispute, rejected_frames
+from mapprep.mission.replay.dispute import Dispute, doubted_fixes, frames_blamed_on
 from mapprep.mission.replay.replaying import Replay, ReplayOptions, open_replay
 from mapprep.onboard.errors import UsageError
 from mapprep.onboard.frames import FrameDefaults
@@ -66,19 +66,25 @@ def evaluate(
     if of_centre and truth is None:
         raise UsageError("--centre needs --truth: a GPS tag is the camera's position.")
     options = ReplayOptions(
-        method, camera, calibration, defaults, takeoff_elevation_m, autopilot_log, log_offset_s
+        method=method,
+        camera=camera,
+        calibration=calibration,
+        defaults=defaults,
+        takeoff_elevation_m=takeoff_elevation_m,
+        autopilot_log=autopilot_log,
+        log_offset_s=log_offset_s,
     )
     with open_replay(map_path, given, options, on_progress) as replay:
         truths, navigator = truth_of(replay.frames, None if truth is None else Path(truth)), replay.navigator
         located = replay.locate(causal=not smoothed)
         places = [known.lat_lon_deg if known else None for known in truths]
         disputes = [] if of_centre else replay.disputes(located, places if truth else ())
-        excused = rejected_frames(disputes) - {number for one in disputes for number in one.strays}
+        excused = frames_blamed_on(disputes, "receiver") - doubted_fixes(disputes)
         scored = [
             replace(score(*pair, tolerance_m, of_centre), is_truth_doubted=number in excused)
             for number, pair in enumerate(zip(located, truths, strict=True))
         ]
-        in_dispute = {number for one in disputes if one.blamed != "map" for number in one.frames}
+        in_dispute = frames_blamed_on(disputes, "receiver", "fixes", "unclear")
         undisputed = [frame for number, frame in enumerate(scored) if number not in in_dispute]
         plane = navigator.locator.plane
         points_m = plane.from_lat_lon([place for place in places if place])

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from mapprep.mission.replay.dispute import WITHDRAWN
 from mapprep.onboard.frames import Hints
 from mapprep.onboard.frames.freezing import FROZEN_REASON
 from mapprep.onboard.matching.decide import Refusal
 from mapprep.onboard.navigation.fixes_table import LocatedFrame
 from mapprep.onboard.navigation.tracking.reporting import OFF_THE_MAP
 
+_UNREADABLE = "the picture cannot be read"
 _NEAR = "Say roughly where they were taken: --gps-prior, or prior_lat and prior_lon in a frames table."
 _IN_ORDER = "A video, or a frames table with time_s, lets each frame's neighbours vouch for it."
 _REMEDIES = {
@@ -29,9 +31,10 @@ _REMEDIES = {
     Refusal.UNCONFIRMED: "Leave out --causal, so that later frames can confirm them.",
     FROZEN_REASON: "Check the camera's cable and its recorder.",
     OFF_THE_MAP: "Add that ground to the map with build-region --grow.",
+    WITHDRAWN: "It most likely matched a look-alike. Check it against the frames beside it.",
+    "the map is damaged": "Copy the map again, and check it with mapprep verify.",
+    _UNREADABLE: "Copy those files from the card again.",
 }
-_BY_START = {"the map is damaged": "Copy the map again, and check it with mapprep verify."}
-_OTHERWISE = "Copy those files from the card again."
 
 
 @dataclass(frozen=True)
@@ -47,11 +50,9 @@ def causes_of(located: Sequence[LocatedFrame]) -> Iterator[Cause]:
     for row in located:
         if row.reason:
             is_unreadable = row.reason.startswith("cannot read ")
-            groups.setdefault(
-                "the picture cannot be read" if is_unreadable else row.reason.partition(" (")[0], []
-            ).append(row)
+            groups.setdefault(_UNREADABLE if is_unreadable else row.reason.partition(" (")[0], []).append(row)
     for reason, rows in sorted(groups.items(), key=lambda group: -len(group[1])):
-        remedy = _REMEDIES.get(reason) or _BY_START.get(reason) or (_OTHERWISE if "read" in reason else "")
+        remedy = _REMEDIES.get(reason, "")
         lacking = Counter(hint for row in rows for hint in _lacking(row.frame.hints))
         hints = [hint for hint, count in lacking.items() if count > len(rows) / 2]
         if hints and reason in (Refusal.WEAK, Refusal.TOO_LARGE, Refusal.NOTHING_SEARCHED):

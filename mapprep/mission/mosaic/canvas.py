@@ -40,7 +40,7 @@ class Canvas:
     def finish(self) -> Window:
         """The tiles that were painted on."""
         while self._held:
-            self._shelf.__setitem__(*self._held.popitem())
+            self._shelve_oldest()
         (top, left), (bottom, right) = (
             np.min(keys := list(self._shelf.places), axis=0),
             np.max(keys, axis=0) + 1,
@@ -67,6 +67,10 @@ class Canvas:
         low, high = np.percentile(seen if seen.size else [0, 1], [_CLIPPED_PERCENT, 100 - _CLIPPED_PERCENT])
         return float(low), float(max(high, low + 1e-3))
 
+    def _shelve_oldest(self) -> None:
+        key, tile = self._held.popitem(last=False)
+        self._shelf[key] = tile
+
     def _tile(self, key: tuple[int, int]) -> np.ndarray:
         if key not in self._held:
             is_new = key not in self._shelf.places
@@ -74,7 +78,7 @@ class Canvas:
                 np.zeros((self.bands + 1, TILE_PX, TILE_PX), np.float32) if is_new else self._shelf[key]
             )
             if len(self._held) > _TILES_HELD:
-                self._shelf.__setitem__(*self._held.popitem(last=False))
+                self._shelve_oldest()
         self._held.move_to_end(key)
         return self._held[key]
 

@@ -17,6 +17,7 @@ from mapprep.mission.mosaic.laying import Lay, Overhead, is_in_colour, lays_of, 
 from mapprep.mission.mosaic.pairs import write_pairs
 from mapprep.mission.mosaic.shelf import Shelf, shelf_in
 from mapprep.mission.mosaic.ties import TIE_WIDTH_PX, Ties, pairs_among, ties_between
+from mapprep.mission.replay.dispute import in_the_light_of
 from mapprep.mission.replay.replaying import Replay, ReplayOptions, open_replay
 from mapprep.mission.target import check_target
 from mapprep.onboard.drafts import check_writable
@@ -74,18 +75,32 @@ def mosaic(
     out, pairs = Path(out), None if pairs is None else Path(pairs)
     _check(map_path, out, gsd_m, pairs, overwrite)
     options = ReplayOptions(
-        method, camera, calibration, defaults, takeoff_elevation_m, autopilot_log, log_offset_s
+        method=method,
+        camera=camera,
+        calibration=calibration,
+        defaults=defaults,
+        takeoff_elevation_m=takeoff_elevation_m,
+        autopilot_log=autopilot_log,
+        log_offset_s=log_offset_s,
     )
     with open_replay(map_path, frame_paths, options, on_progress) as replay:
         if out.resolve() in {frame.path.resolve() for frame in replay.frames}:
             raise UsageError(f"{out} is one of the frames. Choose another --out.")
+        if pairs and pairs.resolve() in {frame.path.parent.resolve() for frame in replay.frames}:
+            raise UsageError(f"{pairs} holds the frames. Give --pairs a folder of its own.")
         located, navigator = replay.locate(causal=False), replay.navigator
+        located = in_the_light_of(disputes := replay.disputes(located), located)
+        notes = [*replay.notes, *(f"Disputed: {one}" for one in disputes)]
         if not (lays := lays_of(located)):
             raise MapprepError(
                 "No frame got a fix, so there is nothing to lay. `mapprep locate --report` says why."
             )
         width_m = statistics.median(lay.width_m for lay in lays)
-        gsd_m = _checked_gsd_m(gsd_m or _own_gsd_m(lays[len(lays) // 2], width_m), lays)
+        asked_m, gsd_m = gsd_m, _checked_gsd_m(gsd_m or _own_gsd_m(lays[len(lays) // 2], width_m), lays)
+        if asked_m not in (None, gsd_m):
+            notes.append(
+                f"A frame must span {_LEAST_WIDTH_PX} to {MOST_WIDTH_PX} pixels, so --gsd is {gsd_m:g}."
+            )
         out.parent.mkdir(parents=True, exist_ok=True)
         in_colour = not (navigator.camera and navigator.camera.thermal) and is_in_colour(lays)
         if pairs and in_colour:
@@ -107,9 +122,7 @@ def mosaic(
         count = write_pairs(out, corner_m, navigator.map, width_m, pairs) if pairs else 0
         tied = len({number for one in ties for number in one.frames})
         coverage = _coverage(lays, navigator, _LEAST_GAP_FRAMES * width_m**2)
-        return FlightMosaic(
-            out, grid, located, len(lays), tied, *coverage, accuracy_m, count, tuple(replay.notes)
-        )
+        return FlightMosaic(out, grid, located, len(lays), tied, *coverage, accuracy_m, count, tuple(notes))
 
 
 def _check(map_path: Path | str, out: Path, gsd_m: float | None, pairs: Path | None, overwrite: bool) -> None:
@@ -129,8 +142,14 @@ def _check(map_path: Path | str, out: Path, gsd_m: float | None, pairs: Path | N
 
 
 def _pairs_in(folder: Path | None, out: Path) -> list[Path]:
-    files = folder.glob("*-[0-9][0-9][0-9][0-9][0-9].*png") if folder else ()
-    return [path for path in files if path.name.rpartition("-")[0] == out.stem]
+    heats = folder.glob("*-[0-9][0-9][0-9][0-9][0-9].thermal.png") if folder else ()
+    pairs = ((heat, heat.with_name(heat.name.removesuffix("thermal.png") + "png")) for heat in heats)
+    return [
+        path
+        for pair in pairs
+        if pair[0].name.rpartition("-")[0] == out.stem and pair[1].exists()
+        for path in pair
+    ]
 
 
 def _own_gsd_m(lay: Lay, width_m: float) -> float:

@@ -15,7 +15,7 @@ from PIL import Image
 from mapprep.mission.placing.containers import STARTS, retagged
 from mapprep.mission.placing.geotag import Geotag, Position
 from mapprep.onboard.drafts import check_writable, write_whole
-from mapprep.onboard.errors import MapprepError, UnreadableFrameError, UsageError
+from mapprep.onboard.errors import UnreadableFrameError, UsageError
 from mapprep.onboard.frames import Frame, FrameLoader
 from mapprep.onboard.frames.attitude import STRAIGHT_DOWN_DEG
 from mapprep.onboard.frames.tags import FROM_A_MAP, read_tags
@@ -29,6 +29,7 @@ GEO_FILE = "geo.txt"
 _GEO_START = f"EPSG:4326\n# {FROM_A_MAP}\n"
 _SUFFIXES = frozenset({".jpg", ".jpeg", ".tif", ".tiff", ".png"})
 _STILL_QUALITY = 95
+_TAIL_BYTES = 256
 _ALTITUDE_SIGMA_M = 10.0  # of a barometer, or of a terrain model
 
 
@@ -43,8 +44,7 @@ class Copy:
 class _GeoRow:
     name: str
     fix: Fix
-    altitude_m: float | None
-    height_m: float | None
+    heights_m: tuple[float | None, ...]  # as recorded, as found, above take-off and above the ground
 
 
 def plan_copies(frames: Sequence[Frame], folder: Path) -> list[Copy]:
@@ -80,58 +80,53 @@ def plan_copies(frames: Sequence[Frame], folder: Path) -> list[Copy]:
 def write_copies(
     copies: Sequence[Copy],
     located: Sequence[LocatedFrame],
-    rejected: set[int],
+    false_tags: set[int],
     navigator: Navigator,
     on_progress: OnProgress,
-) -> list[str]:
-    """Returns what the user should know. `rejected` are the frames whose recorded position is false."""
-    rows, failures, counts = [], [], Counter[str]()
+) -> tuple[list[str], str | None]:
+    """What the user should know, and what failed. `false_tags` are the frames whose own position is wrong."""
+    rows, failures, counts, folder = [], [], Counter[str](), copies[0].path.parent
+    write_whole(folder / GEO_FILE, _GEO_START.encode())  # marks the folder, should this run be cut short
     with closing(FrameLoader()) as loader:
         for done, copy in enumerate(copies, 1):
             fix = result if isinstance(result := located[copy.number].result, Fix) else None
+            is_false, data = copy.number in false_tags, b"" if copy.frame.in_video else _original(copy.frame)
+            geotag, recorded_m = None, None if is_false else _recorded_altitude_m(copy.frame)
+            if fix:
+                found_m = _found_altitude_m(fix, navigator) if recorded_m is None else None
+                position = Position(fix.lat_deg, fix.lon_deg, fix.accuracy_m)
+                geotag = Geotag(position, recorded_m is not None, found_m, _identity(copy.frame, data))
+                heights_m = (
+                    recorded_m,
+                    _found_altitude_m(fix, navigator),
+                    copy.frame.hints.height_above_takeoff_m,
+                    fix.height_m,
+                )
+                rows.append(_GeoRow(copy.path.name, fix, heights_m))
+            elif is_false and not copy.frame.in_video:
+                geotag = Geotag(None, False, None, _identity(copy.frame, data))
             try:
-                geotag = _geotag(copy, fix, copy.number in rejected, navigator)
-                counts[_write(copy, geotag, loader)] += 1
+                counts[_write(copy, data, geotag, loader)] += 1
             except (ValueError, UnreadableFrameError) as error:
                 failures.append(f"{copy.frame.name} ({error})")
-            else:
-                if fix and geotag:
-                    altitude_m = (
-                        _recorded_altitude_m(copy.frame) if geotag.keeps_altitude else geotag.altitude_m
-                    )
-                    height_m = copy.frame.hints.height_above_takeoff_m or fix.height_m
-                    rows.append(_GeoRow(copy.path.name, fix, altitude_m, height_m))
+                copy.path.unlink(missing_ok=True)  # an earlier run's position
             on_progress("Geotagging", done, len(copies))
-    listed = [row for row in rows if len(row.name.split()) == 1 and not row.name.startswith(("#", " "))]
-    folder = copies[0].path.parent
+    listed = [row for row in rows if row.name.split() == [row.name] and not row.name.startswith("#")]
     write_whole(folder / GEO_FILE, os.fsencode(_geo_text(listed)))
-    if failures:
-        raise MapprepError(
-            f"{len(failures)} could not be geotagged, such as {failures[0]}. The rest are in {folder}."
-        )
-    notes = ["Copies: " + ", ".join(f"{count} {what}" for what, count in counts.items()) + "."]
+    notes = ["Copies: " + "; ".join(f"{count} {what}" for what, count in counts.items()) + "."]
     if len(listed) < len(rows):
         notes.append(
             f"{GEO_FILE} cannot name {len(rows) - len(listed)} of them, for their spaces. Their tags serve."
         )
-    return notes
+    return notes, f"{len(failures)} could not be geotagged, such as {failures[0]}." if failures else None
 
 
-def _geotag(copy: Copy, fix: Fix | None, is_rejected: bool, navigator: Navigator) -> Geotag | None:
-    """None where nothing is known against what the photo says."""
-    if fix is None:
-        return (
-            Geotag(None, False, None, _identity(copy.frame))
-            if is_rejected and not copy.frame.in_video
-            else None
-        )
+def _found_altitude_m(fix: Fix, navigator: Navigator) -> float | None:
     ground_m = navigator.elevation_m(fix.lat_deg, fix.lon_deg)
-    altitude_m = None if ground_m is None or fix.height_m is None else ground_m + fix.height_m
-    position = Position(fix.lat_deg, fix.lon_deg, fix.accuracy_m)
-    return Geotag(position, altitude_m is None and not is_rejected, altitude_m, _identity(copy.frame))
+    return None if ground_m is None or fix.height_m is None else ground_m + fix.height_m
 
 
-def _write(copy: Copy, geotag: Geotag | None, loader: FrameLoader) -> str:
+def _write(copy: Copy, data: bytes, geotag: Geotag | None, loader: FrameLoader) -> str:
     """What became of it, in words."""
     if copy.frame.in_video:
         if geotag is None:
@@ -141,7 +136,7 @@ def _write(copy: Copy, geotag: Geotag | None, loader: FrameLoader) -> str:
             still := io.BytesIO(), "JPEG", quality=_STILL_QUALITY
         )
         data = still.getvalue()
-    elif not (data := _original(copy.frame)).startswith(STARTS) and geotag is None:
+    elif not data.startswith(STARTS) and geotag is None:
         return "left out, being unreadable"
     write_whole(copy.path, retagged(data, geotag) if geotag else data)
     if geotag is None:
@@ -176,9 +171,9 @@ def _original(frame: Frame) -> bytes:
         return b""
 
 
-def _identity(frame: Frame) -> str:
+def _identity(frame: Frame, data: bytes) -> str:
     if not frame.in_video:
-        return hashlib.sha256(_original(frame)).hexdigest()
+        return hashlib.sha256(data).hexdigest()
     return hashlib.sha256(
         f"{frame.path.name!a} {frame.path.stat().st_size} {frame.time_s}".encode()
     ).hexdigest()
@@ -187,8 +182,14 @@ def _identity(frame: Frame) -> str:
 def _is_earlier_copy(copy: Copy, originals: set[Path]) -> bool:
     if not copy.path.is_file() or copy.path.resolve() in originals:
         return False
-    data, identity = copy.path.read_bytes(), _identity(copy.frame)
-    return identity.encode() in data or hashlib.sha256(data).hexdigest() == identity
+    data, original = copy.path.read_bytes(), b"" if copy.frame.in_video else _original(copy.frame)
+    if data == original:  # without the mark, the folder is more likely a backup
+        return copy.path.with_name(GEO_FILE).exists()
+    identity = _identity(copy.frame, original).encode()
+    # One that has been edited since still names its original, but its pixels end otherwise.
+    return identity in data and (
+        copy.frame.in_video or original[-_TAIL_BYTES:] in data or not data.startswith(STARTS[0])
+    )
 
 
 def _recorded_altitude_m(frame: Frame) -> float | None:
@@ -199,8 +200,8 @@ def _recorded_altitude_m(frame: Frame) -> float | None:
 
 def _geo_text(rows: Sequence[_GeoRow]) -> str:
     """Accuracies come after the height, so one kind of height that all the photos have is written."""
-    kinds = [row.altitude_m for row in rows], [row.height_m for row in rows]
-    heights_m = next((kind for kind in kinds if None not in kind), [None] * len(rows))
+    kinds = zip(*(row.heights_m for row in rows), strict=True)
+    heights_m = next((kind for kind in kinds if None not in kind), (None,) * len(rows))
     lines = []
     for row, height_m in zip(rows, heights_m, strict=True):
         fix, more = row.fix, ""

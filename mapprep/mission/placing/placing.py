@@ -9,10 +9,10 @@ from mapprep.mission import outputs
 from mapprep.mission.placing.formats import FORMATS
 from mapprep.mission.placing.geotagging import plan_copies, write_copies
 from mapprep.mission.placing.shapes import legs_of
-from mapprep.mission.replay.disputes import Dispute, rejected_frames
+from mapprep.mission.replay.dispute import Dispute, frames_blamed_on, in_the_light_of
 from mapprep.mission.replay.replaying import ReplayOptions, open_replay
 from mapprep.onboard.drafts import write_whole
-from mapprep.onboard.errors import UsageError
+from mapprep.onboard.errors import MapprepError, UsageError
 from mapprep.onboard.frames import FrameDefaults
 from mapprep.onboard.frames.camera import Camera
 from mapprep.onboard.frames.reading import as_paths
@@ -37,6 +37,7 @@ class PlacedFlight:
     located: list[LocatedFrame]
     disputes: list[Dispute]
     notes: list[str]
+    failure: str | None  # of some copies; all else was written
 
 
 def locate(
@@ -63,12 +64,20 @@ def locate(
             on_progress(done, total)
 
     options = ReplayOptions(
-        method, camera, calibration, defaults, takeoff_elevation_m, autopilot_log, log_offset_s
+        method=method,
+        camera=camera,
+        calibration=calibration,
+        defaults=defaults,
+        takeoff_elevation_m=takeoff_elevation_m,
+        autopilot_log=autopilot_log,
+        log_offset_s=log_offset_s,
     )
     targets = Targets(as_paths(out or ()), *(Path(one) if one else None for one in (report, geotag)))
     placed = place(Path(map_path), frame_paths, targets, options, causal, while_locating)
     for dispute in placed.disputes:
         _log.warning("%s", dispute)
+    if placed.failure:
+        raise MapprepError(placed.failure)
     return placed.located
 
 
@@ -86,10 +95,14 @@ def place(
         _check(map_path, targets, inputs)
         copies = plan_copies(replay.frames, targets.geotag) if targets.geotag else []
         located = replay.locate(causal)
-        disputes, notes = replay.disputes(located), list(replay.notes)
+        disputes, notes = replay.disputes(located), replay.notes
+        false_tags = replay.false_tags(located, disputes) if targets.geotag else set()
+        # Each causal row stands on the rows before it alone.
+        located = located if causal else in_the_light_of(disputes, located)
+        unclear, failure = frames_blamed_on(disputes, "unclear", "fixes"), None
         for path in targets.out:
             if known := FORMATS.get(path.suffix.lower()):
-                write_whole(path, known.encode(legs_of(located, replay.unix_times_s)))
+                write_whole(path, known.encode(legs_of(located, replay.unix_times_s, unclear)))
             else:
                 write_fixes_table(located, path)
         if targets.report:
@@ -101,8 +114,9 @@ def place(
                 evaluation_page(without_truth(map_path, replay, located, disputes), on_progress),
             )
         if targets.geotag:
-            notes += write_copies(copies, located, rejected_frames(disputes), replay.navigator, on_progress)
-    return PlacedFlight(located, disputes, notes)
+            told, failure = write_copies(copies, located, false_tags, replay.navigator, on_progress)
+            notes += told
+    return PlacedFlight(located, disputes, notes, failure)
 
 
 def _check(map_path: Path, targets: Targets, inputs: Iterable[Path]) -> None:

@@ -22,6 +22,7 @@ class Shapes:
     name: str
     fix: Fix
     utc: str | None
+    is_disputed: bool  # GNSS says otherwise, and has not been shown to be wrong
 
     @property
     def point(self) -> LonLat:
@@ -51,18 +52,22 @@ class Shapes:
             "file": self.name,
             **known,
             "confirmed_by": fix.confirmed_by,
+            "disputed": self.is_disputed,
             **({"utc": self.utc} if self.utc else {}),
         }
 
     @property
     def description(self) -> str:
-        return f"Matched to a map, with an accuracy of {self.fix.accuracy_m:.1f} m (one standard deviation)."
+        accuracy = f"{self.fix.accuracy_m:.1f} m (one standard deviation)"
+        return f"Matched to a map, with an accuracy of {accuracy}." + " GNSS disagrees." * self.is_disputed
 
 
 Legs = list[list[Shapes]]
 
 
-def legs_of(located: Sequence[LocatedFrame], unix_times_s: Sequence[float | None]) -> Legs:
+def legs_of(
+    located: Sequence[LocatedFrame], unix_times_s: Sequence[float | None], disputed: set[int]
+) -> Legs:
     """The fixes, in runs. No track is drawn across a frame without one, or from one flight to the next."""
     legs: Legs = [[]]
     for number, (row, unix_s) in enumerate(zip(located, unix_times_s, strict=True)):
@@ -76,7 +81,12 @@ def legs_of(located: Sequence[LocatedFrame], unix_times_s: Sequence[float | None
         if isinstance(row.result, Fix):
             utc = unix_s and datetime.fromtimestamp(unix_s, UTC).isoformat(timespec="milliseconds")
             legs[-1].append(
-                Shapes(_printable(frame.name), row.result, utc.replace("+00:00", "Z") if utc else None)
+                Shapes(
+                    _printable(frame.name),
+                    row.result,
+                    utc.replace("+00:00", "Z") if utc else None,
+                    number in disputed,
+                )
             )
     return [leg for leg in legs if leg]
 

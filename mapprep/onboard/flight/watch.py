@@ -74,7 +74,7 @@ class Watch:
                 self.fault = Fault.FLICKERS
             self._steady_since_s = math.inf
             return
-        if last and (jump_m := _jump_m(last, report)).any():
+        if last and (jump_m := jump_between_m(last, report)).any():
             self.fault = Fault.FLICKERS if self.fault in (Fault.LOST, Fault.FLICKERS) else Fault.JUMPS
             self._steady_since_s, self._jumped_m = math.inf, self._jumped_m + jump_m
         self._steady_since_s = min(self._steady_since_s, report.time_s)
@@ -123,7 +123,7 @@ def _course(estimate: PositionEstimate) -> np.ndarray:
     return velocity_mps / math.hypot(*velocity_mps, 1)
 
 
-def _jump_m(last: ReceiverReport, report: ReceiverReport) -> np.ndarray:
+def jump_between_m(last: ReceiverReport, report: ReceiverReport) -> np.ndarray:
     """What its own velocity does not explain; zeros if that is little."""
     if not (last.lat_lon_deg and report.lat_lon_deg and last.velocity_mps and report.velocity_mps):
         return np.zeros(2)

@@ -44,7 +44,9 @@ def contradiction_lines(fixes: Sequence[Fix]) -> Iterator[str]:
         yield f"The {'; or else the '.join(said)}."
     for hint in ("pitch_deg", "roll_deg", "heading_deg"):
         if hint in common:
-            excess_deg = statistics.median(math.remainder(one.seen - one.stated, 360) for one in common[hint])
+            excess_deg = statistics.median_low(
+                math.remainder(one.seen - one.stated, 360) for one in common[hint]
+            )
             is_sure = hint == "heading_deg" or statistics.median(one.chance for one in common[hint]) > SURE
             amount = f"{abs(excess_deg):.0f} degrees {'more' if excess_deg > 0 else 'less'}"
             otherwise = "" if is_sure else "; or else the ground slopes"

@@ -22,7 +22,7 @@ COLUMNS = (
     *("height_sigma_m", "accuracy_m"),
     *("confirmed_by", "carried_lat", "carried_lon", "carried_sigma_m", "carried_s"),
 )
-SHAPE_SUFFIXES = frozenset({".geojson", ".json", ".kml", ".kmz", ".gpx"})
+_OTHER_FORMATS = frozenset({".geojson", ".json", ".kml", ".kmz", ".gpx", ".shp", ".gpkg", ".xlsx", ".html"})
 _HEADER_START = ",".join(_FIRST_COLUMNS)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", " ")
 
@@ -41,8 +41,10 @@ class LocatedFrame:
 
 def check_fixes_path(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse a path whose use would lose anything but an earlier fixes table."""
-    if path.suffix.lower() in SHAPE_SUFFIXES:
-        raise UsageError(f"{path} would be a table. Only `mapprep locate` writes {path.suffix}; name a .csv.")
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise UsageError(
+            f"{path} would be a CSV table. Only `mapprep locate` writes others: .geojson, .kml, .kmz or .gpx."
+        )
     target = path.resolve()
     for source in inputs:
         if target.is_relative_to(os.path.realpath(source)):
