@@ -30,9 +30,8 @@ def _tile_values(
     record: KeypointsRecord, patch: Patch, environment: Environment | None
 ) -> Iterator[tuple[TiledArray, Index, np.ndarray]]:
     layout, searched = patch.layout, patch.with_halo(keypoints.HALO_PX)
-    wanted = np.zeros_like(searched.valid)  # points in the halo would be described for nothing
-    wanted[patch.core.padded(keypoints.MASK_MARGIN_PX).slices_in(searched.window)] = True
-    found = keypoints.detect_lfe(searched.filled_grey(record.input), searched.valid & wanted)
+    wanted = keypoints.searched_mask(searched.valid, searched.window, patch.core)
+    found = keypoints.detect_lfe(searched.filled_grey(record.input), wanted)
     xy_px = found.xy_px + np.array([searched.window.col, searched.window.row])
     tile_cols, tile_rows = (xy_px // [TILE_WIDTH_PX, TILE_HEIGHT_PX]).T
     # A keypoint at the core's edge is interpolated from cells on both sides of it.

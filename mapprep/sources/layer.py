@@ -26,6 +26,7 @@ class Pixels:
     """(h, w, 3) uint8; zero where not valid."""
     valid: np.ndarray
     """(h, w) bool."""
+    grid: Grid
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,7 @@ class Mosaic(Stack):
 
     def read(self, grid: Grid) -> Pixels:
         values, valid = warp_layers(self.layers, grid, channels=3, interpolation=cv2.INTER_CUBIC)
-        return Pixels(np.clip(np.rint(values, out=values), 0, 255, out=values).astype(np.uint8), valid)
+        return Pixels(np.clip(np.rint(values, out=values), 0, 255, out=values).astype(np.uint8), valid, grid)
 
 
 def some_of(names: Sequence[str]) -> str:

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -32,6 +33,7 @@ def test_a_route_over_good_ground_passes_and_says_that_its_views_flatter(world, 
     outcome = run("verify", world.region, "--route", short_route, "--camera", "dji-mavic-3")
     assert outcome.status == 0
     assert outcome.out.startswith("PASS.")
+    assert re.search(r"^ *Ground +100 % good", outcome.out, re.MULTILINE)
     for expected in ("173 x 129 m from 120 m", "100 % of the route", "flatters", "no terrain", "from 2009"):
         assert expected in outcome.out
 
@@ -78,11 +80,22 @@ def test_a_route_along_the_shore_is_told_which_way_to_move(world, tmp_path):
 
 
 def test_a_gap_within_the_limit_passes(world, tmp_path):
+    route = world.line(tmp_path / "r.geojson", (WATER_M[0] - 200, 250), (WATER_M[0] + 100, 250))
+    outcome = verify(world, route, "--max-gap", "0.4km", "--speed", 20)
+    gap_m = outcome.json["route"]["longest_gap_m"]
+    assert outcome.status == 0, outcome.json["findings"]
+    assert 100 <= gap_m <= 400
+    assert outcome.json["route"]["longest_gap_s"] == pytest.approx(gap_m / 20, abs=0.1)
+    said = run("verify", world.region, "--route", route, "--max-gap", "0.4km", "--speed", 20).out
+    assert said.startswith(f"PASS. In simulation the longest stretch without a fix is {gap_m:.0f} m")
+
+
+def test_a_route_with_no_fix_at_all_fails_though_it_is_shorter_than_the_limit(world, tmp_path):
     route = world.line(tmp_path / "r.geojson", (600, 200), (600, 300))
-    outcome = verify(world, route, "--max-gap", "0.3km", "--speed", 20)
-    assert (outcome.status, outcome.json["route"]["longest_gap_s"]) == (0, 10)
-    said = run("verify", world.region, "--route", route, "--max-gap", "0.3km").out
-    assert said.startswith("PASS. In simulation the longest stretch without a fix is 200 m")
+    outcome = run("verify", world.region, "--route", route, "--max-gap", "0.3km")
+    assert outcome.status == 1
+    assert "No fix for 200 m (20 s)" in outcome.out
+    assert "the whole route" in " ".join(outcome.out.split())
 
 
 @pytest.mark.parametrize(

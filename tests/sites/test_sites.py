@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("shared_data")
         ("town-flight", 29, 29, 11),
         ("four-years-later", 45, 47, 1),
         ("thermal-day", 28, 29, 9),
-        ("thermal-night", 21, 26, 7),
+        ("thermal-night", 22, 26, 7),
         ("thermal-heath", 13, 13, 1.5),
         ("hillside-120m", 66, 66, 10),
     ],

@@ -10,8 +10,6 @@ from mapprep.mission.verification.rating import GroundKind
 from mapprep.mission.verification.verifying import SimulatedFlight, Verification
 from mapprep.mission.wording import Row, percent
 
-# Fixes in 100 frames, predicted and flown over real heat, by benchmarks/site_flights.py (docs/verify.md).
-_MEASURED_FIXES = {Sight.HEAT_BY_DAY: (97, 87), Sight.HEAT_AT_NIGHT: (65, 72)}
 _PATCHES_LISTED = 3
 
 
@@ -44,7 +42,7 @@ def rows(result: Verification) -> Iterator[Row]:
         return
     yield "Coverage", f"{percent(result.metadata.coverage.share)} of the area has imagery"
     yield "Fixes", f"expected for {percent(result.survey.mean_chance)} of single frames; a flight gets more"
-    yield "GroundKind", _ground_text(result.survey.shares)
+    yield "Ground", _ground_text(result.survey.shares)
     for patch in result.survey.patches()[:_PATCHES_LISTED]:
         lon_deg, lat_deg = result.plane.to_lon_lat(np.array(patch.point_m))
         where = f"around latitude {lat_deg:.5f}, longitude {lon_deg:.5f}"
@@ -61,7 +59,7 @@ def _flight_rows(result: Verification, flight: SimulatedFlight) -> Iterator[Row]
         "Fixes",
         f"expected for {percent(flight.share('fix'))} of frames, by {len(flight.trials)} simulated views",
     )
-    yield "GroundKind", _ground_text(ground_shares(flight))
+    yield "Ground", _ground_text(ground_shares(flight))
     longest = f"{gap.length_m:.0f} m, {gap.length_m / conditions.speed_mps:.0f} s" if gap else "none"
     yield "Longest gap", f"{longest} (the limit is {conditions.max_gap_m:.0f} m)"
     start = "with no known position" if conditions.is_cold else "from a known position"
@@ -113,11 +111,10 @@ def _realism(result: Verification) -> Iterator[str]:
             f"{percent(flattery.own_fix_share)} got a fix from the map's own pixels and "
             f"{percent(flattery.other_fix_share)} from the other imagery."
         )
-    if result.flight and sight in _MEASURED_FIXES:
-        predicted, flown = _MEASURED_FIXES[sight]
+    if result.flight and result.conditions.camera.thermal:
         yield (
-            f"Where this was measured ({sight}), fixes were predicted for {predicted} % of frames and came "
-            f"for {flown} %. Single routes were out by up to 50 points."
+            "A daylight map does not show which ground has contrast in heat. Over real heat, a route's share "
+            "of fixes has been far from the predicted one, either way."
         )
     if sight is Sight.HEAT_AT_NIGHT:
         yield "Night was imitated from colour, to match four scenes of desert. Other ground may differ."

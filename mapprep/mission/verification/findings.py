@@ -120,9 +120,11 @@ def route_findings(
         if rank < _GAPS_REMEDIED:
             on_progress("Looking for remedies", rank, min(len(gaps), _GAPS_REMEDIED))
             advice = _advice(gap, find_remedy(gap, route, simulator, conditions), conditions)
+        is_whole = len(gap.trials) == len(trials)
+        limit = "which is the whole route" if is_whole else f"and the limit is {conditions.max_gap_m:.0f} m"
         what = (
             f"No fix for {gap.length_m:.0f} m ({gap.length_m / conditions.speed_mps:.0f} s) over "
-            f"{gap.ground.words}, and the limit is {conditions.max_gap_m:.0f} m"
+            f"{gap.ground.words}, {limit}"
         )
         yield at(gap, "fail", "gap", what, advice)
     for stretch in stretches(trials, lambda trial: (trial.sigma_m or 0) > _GROWN_SIGMA_M):

@@ -64,6 +64,9 @@ def stretches(trials: Sequence[Trial], belongs: Callable[[Trial], bool]) -> Iter
 
 
 def is_too_long(gap: RouteStretch, trials: Sequence[Trial], conditions: Conditions) -> bool:
+    """A route with no fix at all fails however short it is: nothing shows that the map is of any use."""
+    if len(gap.trials) == len(trials):
+        return True
     is_run_up = gap.trials[0] is trials[0] and any(trial.is_fixed for trial in trials[len(gap.trials) :][:1])
     return gap.length_m > conditions.max_gap_m + is_run_up * conditions.run_up_m + 1e-6
 

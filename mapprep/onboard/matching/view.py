@@ -3,14 +3,15 @@
 import copy
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from ..frames.markings import Content, Markings, find_markings
 from ..store.grid import Window, indices_xy
-from .geometry import centre_of, footprint, ground_width_m, transform
+from ..store.reference import PixelLayer, ReferenceLevel
+from .geometry import centre_of, footprint, ground_width_m, similarity, transform, translation
 
 ALIGN_PX = 16  # the networks take multiples of this
 _WORKING_WIDTH_PX = 1280  # no view is drawn larger
@@ -25,12 +26,31 @@ PlaneMapping = Callable[[np.ndarray], np.ndarray]
 
 @dataclass(frozen=True)
 class View:
+    """North-up pixels of the map or of a frame, with their mask and their place on the plane."""
+
     grey: np.ndarray  # (h, w) float32 in 0..1
     valid: np.ndarray  # (h, w) bool
+    window: Window
+    gsd_m: float
     may_be_negative: bool = False
 
+    @classmethod
+    def of_map(cls, level: ReferenceLevel, window: Window, layer: PixelLayer = "image") -> "View":
+        """The window is in the layer's pixels, which a super-resolved one has more of than its level."""
+        gsd_m = (level.grid_of(layer) or level.grid).gsd_m
+        zoom = round(level.grid.gsd_m / gsd_m)
+        valid = level.read_mask(window.scaled(1 / zoom)).repeat(zoom, axis=0).repeat(zoom, axis=1)
+        return cls(level.read_grey(window, layer) / np.float32(255), valid, window, gsd_m)
 
-def filled(grey: np.ndarray, valid: np.ndarray, side_px: int) -> np.ndarray:
+    def with_holes_filled(self, side_px: int) -> "View":
+        return replace(self, grey=_filled(self.grey, self.valid, side_px))
+
+    def cells_to_plane(self, cell_px: int) -> np.ndarray:
+        corner_m = self.window.col * self.gsd_m, self.window.row * self.gsd_m
+        return translation(*corner_m) @ similarity(scale=cell_px * self.gsd_m)
+
+
+def _filled(grey: np.ndarray, valid: np.ndarray, side_px: int) -> np.ndarray:
     """With its holes as bright as what is near them, since a network must not see their edges."""
     if not valid.any() or valid.all():
         return grey
@@ -70,7 +90,7 @@ class Picture:
         self.is_blank = not deviation > 1e-4 or min(working.shape) < _LEAST_SIDE_PX
         self.grey = (working - mean) * (0.0 if self.is_blank else _CONTRAST / deviation)
         if self._is_ground is not None:
-            self.grey = filled(self.grey, self._is_ground > 0, working.shape[1] // 16 | 1)
+            self.grey = _filled(self.grey, self._is_ground > 0, working.shape[1] // 16 | 1)
 
     def inverted(self) -> "Picture":
         """With dark and bright exchanged."""
@@ -128,7 +148,7 @@ class Picture:
             grey = cv2.remap(source, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
             inside = cv2.remap(is_ground, x, y, cv2.INTER_LINEAR)
         grey = np.clip(0.5 - grey if self.is_inverted else 0.5 + grey, 0, 1)
-        return View(grey, inside > 0.99, self.may_be_negative)
+        return View(grey, inside > 0.99, window, gsd_m, self.may_be_negative)
 
     def _reduced(self, least_width_px: float) -> tuple[np.ndarray, np.ndarray]:
         """Pixels and mask, somewhat larger than the view: sharp through the warp, without aliasing."""

@@ -14,7 +14,7 @@ from .reference import ReferenceLevel
 
 class SalvagedLevel:
     def __init__(self, level: ReferenceLevel) -> None:
-        self._level = level
+        self._level, self.grid = level, level.grid
         self.damage: DamagedMapError | None = None  # the last that a read met
 
     def read_mask(self, window: Window) -> np.ndarray:

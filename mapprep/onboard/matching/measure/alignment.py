@@ -10,9 +10,9 @@ from ...store.grid import Window
 from ...store.reference import PixelLayer, ReferenceLevel
 from ..descriptors import FINE_CELL_PX, Describer, Features
 from ..fitting import Sightings, fit_similarity, ransac
-from ..geometry import similarity, transform, translation
+from ..geometry import transform
 from ..threads import together
-from ..view import ALIGN_PX, Picture, PlaneMapping, View, filled
+from ..view import ALIGN_PX, Picture, PlaneMapping, View
 from .patches import PatchScores, score_patches
 
 SEARCH_RADIUS_CELLS = 8
@@ -94,10 +94,10 @@ class Aligner:
 
     def _step(self, picture: Picture, frame_to_plane: np.ndarray, flattening: Flattening) -> Alignment | None:
         flatten = flattening(frame_to_plane)
-        window, patches = self._scored(picture, frame_to_plane, flatten)
+        view, patches = self._scored(picture, frame_to_plane, flatten)
         if patches is None:
             return None
-        correction, to_plane = _correction(patches, self._zoom), self._cells_to_plane(window)
+        correction, to_plane = _correction(patches, self._zoom), view.cells_to_plane(FINE_CELL_PX)
         corrected = _on_plane(correction, to_plane) @ frame_to_plane
         inliers = np.count_nonzero(patches.free_matches.errors(correction) < INLIER_CELLS * self._zoom)
         return Alignment(picture, corrected, flatten, int(inliers), patches, correction, to_plane)
@@ -110,7 +110,7 @@ class Aligner:
 
     def _scored(
         self, picture: Picture, frame_to_plane: np.ndarray, flatten: PlaneMapping | None
-    ) -> tuple[Window, PatchScores | None]:
+    ) -> tuple[View, PatchScores | None]:
         window = picture.window(frame_to_plane, self.gsd_m)
 
         def described() -> tuple[View, Features]:
@@ -122,11 +122,7 @@ class Aligner:
         view, frame = drawn
         small = np.count_nonzero(view.valid) < 40 * (_PATCH_CELLS * FINE_CELL_PX * self._zoom) ** 2
         side = (_SMALL_PATCH_CELLS if small else _PATCH_CELLS) * self._zoom
-        return window, score_patches(frame, ground, side)
-
-    def _cells_to_plane(self, window: Window) -> np.ndarray:
-        corner_m = window.col * self.gsd_m, window.row * self.gsd_m
-        return translation(*corner_m) @ similarity(scale=FINE_CELL_PX * self.gsd_m)
+        return view, score_patches(frame, ground, side)
 
     def _is_settled(self, alignment: Alignment) -> bool:
         centres = alignment.patches.centres
@@ -140,17 +136,12 @@ class Aligner:
         """The map's fine features; described with a margin, as the next pass will want nearly the same."""
         if self._described is None or window.intersection(self._described[0]) != window:
             wider = window.padded(margin_px)
-            self._described = wider, self._describer.fine_map(self._read(wider))
+            view = View.of_map(self._level, wider, self._layer).with_holes_filled(15)
+            self._described = wider, self._describer.fine_map(view)
         wider, features = self._described
         rows, cols = (slice(s.start // FINE_CELL_PX, s.stop // FINE_CELL_PX) for s in window.slices_in(wider))
         uncertainty = None if features.uncertainty is None else features.uncertainty[rows, cols]
         return Features(features.values[:, rows, cols], features.valid[rows, cols], uncertainty)
-
-    def _read(self, window: Window) -> View:
-        on_level = window.scaled(1 / self._zoom)
-        valid = self._level.read_mask(on_level).repeat(self._zoom, axis=0).repeat(self._zoom, axis=1)
-        grey = self._level.read_grey(window, self._layer).astype(np.float32) / 255
-        return View(filled(grey, valid, 15), valid)
 
 
 def _on_plane(correction: np.ndarray, cells_to_plane: np.ndarray) -> np.ndarray:

@@ -71,9 +71,8 @@ def twin_log_odds(parts: Parts, alignment: Alignment) -> float:
 def half_turn_share(parts: Parts, level: ReferenceLevel) -> float:
     """How much of what matched is the same when turned half round. It is measured on the map alone, so a
     faint frame cannot hide it."""
-    around = parts.window.padded(_AROUND_PX)
-    valid, margin = level.read_mask(around), _AROUND_PX // CELL_PX
-    ground = detrended_gradients(View(level.read_grey(around) / np.float32(255), valid)).values
+    around, margin = View.of_map(level, parts.window.padded(_AROUND_PX)), _AROUND_PX // CELL_PX
+    ground = detrended_gradients(around).values
     under = ground[:, margin:-margin, margin:-margin]
     matched = np.maximum(cv2.GaussianBlur(parts.products, (0, 0), _MATCH_BLUR_CELLS), 0) * (
         parts.variances > 0

@@ -124,8 +124,9 @@ class Sheets:
         cells = centres.padded(side // 2)
         if not of_tone:
             return Sheet.of(self._describer.coarse_map(level, cells), band_for(side))
-        grey, valid = level.read_grey(cells.scaled(CELL_PX)), level.read_mask(cells.scaled(CELL_PX))
-        tone = describe_tone(View(grey / np.float32(255), valid))
+        window = cells.scaled(CELL_PX)
+        grey = level.read_grey(window) / np.float32(255)
+        tone = describe_tone(View(grey, level.read_mask(window), window, level.grid.gsd_m))
         return Sheet.of(tone, low_band(side * CELL_PX // TONE_CELL_PX, 1.0))
 
 

@@ -5,7 +5,7 @@ is, so here each keypoint's nearest few all vote for where the frame lies.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -19,7 +19,7 @@ from ..fitting import Matches, ransac
 from ..geometry import transform
 from ..hints import Circle
 from ..networks import load_network
-from ..view import COARSE_REACH_WIDTHS, Picture, View, filled
+from ..view import COARSE_REACH_WIDTHS, Picture, View
 from .candidates import Candidate, SearchResult
 from .guesses import Guess, level_for
 
@@ -88,17 +88,16 @@ class KeypointSearch:
         for row, col in level.grid.window.cells(*_BLOCK_PX):
             block = Window(row * _BLOCK_PX[0], col * _BLOCK_PX[1], *_BLOCK_PX)
             if level.read_mask(block).any():
-                window = block.padded(keypoints.HALO_PX)
-                valid, wanted = level.read_mask(window), np.zeros(window.shape, bool)
-                wanted[block.padded(keypoints.MASK_MARGIN_PX).slices_in(window)] = True
-                grey = filled(level.read_grey(window) / np.float32(255), valid, keypoints.HALO_PX)
-                yield self._detected(View(grey, valid & wanted), window, _MOST_PER_BLOCK)
+                view = View.of_map(level, block.padded(keypoints.HALO_PX))
+                searched = keypoints.searched_mask(view.valid, view.window, block)
+                view = replace(view.with_holes_filled(keypoints.HALO_PX), valid=searched)
+                yield self._detected(view, _MOST_PER_BLOCK)
 
-    def _detected(self, view: View, window: Window, most: int | None = None) -> Keypoints:
+    def _detected(self, view: View, most: int | None = None) -> Keypoints:
         found = keypoints.detect_lfe(np.rint(view.grey * 255).astype(np.uint8), view.valid)
         xy_px, lfe = found.xy_px[:most], found.lfe[:most]
         fused = fuse(lfe, sample_features(self._envnet(view.grey)[0], xy_px)) if self._envnet else None
-        return Keypoints(xy_px + np.array([window.col, window.row]), lfe, fused)
+        return Keypoints(xy_px + np.array([view.window.col, view.window.row]), lfe, fused)
 
     def _descriptors(self, found: Keypoints) -> np.ndarray:
         return np.asarray(found.fused if self._envnet else found.lfe, np.float32)
@@ -106,7 +105,7 @@ class KeypointSearch:
     def _matches(self, picture: Picture, guess: Guess, gsd_m: float, index: _Index) -> Matches:
         """From the guess's ground coordinates to the plane."""
         window = picture.window(guess.frame_to_ground, gsd_m, COARSE_REACH_WIDTHS)
-        found = self._detected(picture.render(guess.frame_to_ground, gsd_m, window), window)
+        found = self._detected(picture.render(guess.frame_to_ground, gsd_m, window))
         nearest = index.flann.knnMatch(self._descriptors(found), k=NEIGHBOURS) if len(found.xy_px) else []
         pairs = [(one.queryIdx, one.trainIdx, rank) for row in nearest for rank, one in enumerate(row, 1)]
         of_frame, of_map, ranks = np.array(pairs, int).reshape(-1, 3).T

@@ -3,11 +3,19 @@
 import cv2
 import numpy as np
 
+from ..grid import Window
 from ..reference import Keypoints
 
 VERSION = 1  # stored in every map; raise it whenever the values change
 HALO_PX = 64
 MASK_MARGIN_PX = 8  # the edge of a hole is not a feature of the ground
+
+
+def searched_mask(valid: np.ndarray, window: Window, core: Window) -> np.ndarray:
+    """The window's mask without the halo round its core, whose points would be described for nothing."""
+    wanted = np.zeros_like(valid)
+    wanted[core.padded(MASK_MARGIN_PX).slices_in(window)] = True
+    return valid & wanted
 
 
 def detect_lfe(grey: np.ndarray, valid: np.ndarray) -> Keypoints:
