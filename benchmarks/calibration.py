@@ -13,6 +13,7 @@ from pathlib import Path
 from rasterio import Affine
 
 import mapprep
+from benchmarks.tables import progress
 from mapprep.mission.evaluation.evaluating import evaluate
 from mapprep.synthetic import Camera, Faults, cameras_along, generate_landscape, record_flight
 
@@ -42,8 +43,8 @@ def main(folder: Path) -> None:
 
     constants = evaluate(region, first).constants
     assert constants and constants.heading_bias_deg and constants.footprint_scale
-    print(f"From {constants.frames} fixes of the first flight:\n")
-    print("| Constant | True | Estimated | Saved |\n|---|---|---|---|")
+    progress(f"From {constants.frames} fixes of the first flight:\n")
+    progress("| Constant | True | Estimated | Saved |\n|---|---|---|---|")
     for name, truths, estimate in (
         ("Map offset east, north (m)", (OFFSET_EAST_M, OFFSET_NORTH_M), constants.map_offset_m),
         ("Heading bias (degrees)", (FAULTS.heading_bias_deg,), constants.heading_bias_deg),
@@ -54,18 +55,14 @@ def main(folder: Path) -> None:
             f"{value:.3f} ± {sigma:.3f}"
             for value, sigma in zip(estimate.values, estimate.sigmas, strict=True)
         )
-        print(f"| {name} | {', '.join(map(str, truths))} | {', '.join(found)} | {estimate.is_saved} |")
+        progress(f"| {name} | {', '.join(map(str, truths))} | {', '.join(found)} | {estimate.is_saved} |")
 
-    print(
-        "\n| Second flight | Found | Wrong | Median error | Maximum | Within 3 sigma |\n" + "|---" * 6 + "|"
-    )
     for name, calibration in (("Without calibration", None), ("With it", constants.calibration)):
         metrics = evaluate(region, second, calibration=calibration).metrics
         assert metrics.errors and metrics.sigma
         print(
-            f"| {name} | {metrics.found} of {metrics.frames} | {metrics.wrong} "
-            f"| {metrics.errors.median_m:.2f} m | {metrics.errors.max_m:.2f} m "
-            f"| {metrics.sigma.within[2]:.0%} |"
+            f"- {name}: a median error of {metrics.errors.median_m:.1f} m, "
+            f"and {metrics.sigma.within[2]:.0%} within three sigma."
         )
 
 

@@ -58,8 +58,8 @@ def main() -> None:
             for device, region in regions.items():
                 start_s = time.perf_counter()
                 mapprep.build_region(source, region, pipeline=pipeline, device=device)
-                print(f"{pipeline}, {device}: {time.perf_counter() - start_s:.1f} s", flush=True)
-            print(f"{pipeline}, most difference in steps: {differences(*regions.values())}", flush=True)
+                print(f"- `{pipeline}` on {device}: {time.perf_counter() - start_s:.1f} s", flush=True)
+            print(f"- `{pipeline}`, most difference in steps: {differences(*regions.values())}", flush=True)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.tables import progress
 from mapprep.onboard.frames.video import VideoFile
 from tests.onboard.flight import simulation
 from tests.onboard.flight.simulation import DURATION_S, OVER_THE_LAKE_S, Aircraft, Autopilot
@@ -99,17 +100,17 @@ def report(firmware: str, autopilot: Autopilot, aircraft: Aircraft, log: Path) -
         [[p.time_s, p.error_m, p.stated_m, p.lag_s] for p in positions]
     ).T
     silence = int(np.argmax(np.diff(times_s)))
-    print(f"\n{firmware}: {len(frames)} frames in {DURATION_S:g} s")
-    print(f"  map fixes           {len(fixes_ms)}, median {np.median(fixes_ms):.0f} ms each")
+    progress(f"\n{firmware}: {len(frames)} frames in {DURATION_S:g} s")
+    progress(f"  map fixes           {len(fixes_ms)}, median {np.median(fixes_ms):.0f} ms each")
     slowest_ms, mean_ms = (pick([float(frame["time_ms"]) for frame in frames]) for pick in (max, np.mean))
-    print(f"  all frames          mean {mean_ms:.0f} ms, slowest {slowest_ms:.0f} ms")
-    print(f"  positions received  {len(positions)}")
-    print(f"  longest silence     {times_s[silence]:.1f} to {times_s[silence + 1]:.1f} s")
-    print(f"  error               {spread(errors_m)} m")
-    print(f"  stated error        {spread(stated_m)} m")
-    print(f"  error / stated      {spread(errors_m / stated_m)}")
-    print(f"  lag along the track {spread(lags_s * 1000)} ms")
-    print(f"  told the pilot      {' | '.join(autopilot.texts)}")
+    progress(f"  all frames          mean {mean_ms:.0f} ms, slowest {slowest_ms:.0f} ms")
+    progress(f"  positions received  {len(positions)}")
+    progress(f"  longest silence     {times_s[silence]:.1f} to {times_s[silence + 1]:.1f} s")
+    progress(f"  error               {spread(errors_m)} m")
+    progress(f"  stated error        {spread(stated_m)} m")
+    progress(f"  error / stated      {spread(errors_m / stated_m)}")
+    progress(f"  lag along the track {spread(lags_s * 1000)} ms")
+    progress(f"  told the pilot      {' | '.join(autopilot.texts)}")
     checks = {
         "no wrong position": not any(position.is_wrong for position in positions),
         "no frame over 300 ms": slowest_ms <= 300,
@@ -121,11 +122,15 @@ def report(firmware: str, autopilot: Autopilot, aircraft: Aircraft, log: Path) -
     if gaps_s := autopilot.vision_gaps_s:
         speeds = autopilot.of_type("VISION_SPEED_ESTIMATE")
         errors_mps = [math.dist((one.y, one.x), aircraft.velocity_mps(time_s)) for time_s, one in speeds]
-        print(f"  velocity error      {spread(np.array(errors_mps))} m/s")
-        print(f"  gaps                mean {np.mean(gaps_s) * 1000:.0f} ms, most {max(gaps_s) * 1000:.0f} ms")
+        progress(f"  velocity error      {spread(np.array(errors_mps))} m/s")
+        progress(f"  gaps  mean {np.mean(gaps_s) * 1000:.0f} ms, most {max(gaps_s) * 1000:.0f} ms")
         checks["steady 5 Hz"] = np.mean(gaps_s) < 0.215 and max(gaps_s) < 0.245
     for name, passed in checks.items():
-        print(f"  {'ok    ' if passed else 'FAILED'} {name}")
+        progress(f"  {'ok    ' if passed else 'FAILED'} {name}")
+    print(
+        f"- {firmware}: {len(frames)} frames in {DURATION_S:g} s take {mean_ms:.0f} ms on average and "
+        f"at most {slowest_ms:.0f} ms. The worst error is {errors_m.max():.1f} m."
+    )
     return all(checks.values())
 
 

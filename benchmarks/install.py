@@ -36,7 +36,7 @@ def main(onboard_only: bool) -> int:
         ]
         only_wheels = "--dry-run", "--only-binary=:all:", "--target", folder / "aarch64"
         run(*pip, "install", *PINS, *AARCH64, *only_wheels, onboard_wheel)
-        print("Every dependency of mapprep-onboard has an aarch64 wheel for glibc 2.35 or older.")
+        print("- Every dependency of mapprep-onboard has an aarch64 wheel for glibc 2.35 or older.")
     return 0 if max(sizes_mb[:2]) < MOST_ONBOARD_MB else 1
 
 
@@ -51,7 +51,7 @@ def try_install(name: str, form: str, source: Path | str, job: Job, package: Pat
             environment.run(name, "locate", package, job.table, "--out", "fixes.csv")
         job.check(environment.folder / "fixes.csv")
         size_mb = sum(path.lstat().st_size for path in environment.folder.rglob("*")) / 1e6
-    print(f"{name} from a {form}: {size_mb:.0f} MB, and it located 3 of 3 frames.", flush=True)
+    print(f"- `{name}` from a {form}: {size_mb:.0f} MB.", flush=True)
     return size_mb
 
 

@@ -23,6 +23,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from benchmarks.tables import progress
 from mapprep.onboard.frames.frame import Hints, PositionPrior
 from mapprep.onboard.navigation.fix import Fix
 from mapprep.onboard.navigation.locator import Locator
@@ -35,6 +36,7 @@ PIECE_PX = 256
 PIECES = 66  # on a side: 102.8 km² at 0.6 m
 SITE_PIECE = 20, 37
 RECIPE = '[[dense]]\ndescriptor = "gradient"\n[[dense]]\ndescriptor = "learned"\n'  # all that a package keeps
+AREAS = {"small": "1 km²", "large": "100 km²"}
 VIEW_PX = 152, 192
 FRAME_S, STEP_M = 0.1, 1.5
 
@@ -82,11 +84,8 @@ def build(folder: Path) -> None:
     (folder / "dense.toml").write_text(RECIPE)
     for name, source in (("small", DATA / "sites" / SITE / "map.tif"), ("large", folder / "large.tif")):
         mapprep.build_region(source, folder / f"{name}.zarr", pipeline=folder / "dense.toml", overwrite=True)
-        print(
-            name,
-            mapprep.package(folder / f"{name}.zarr", folder / f"{name}.zip", overwrite=True).size_bytes,
-            "bytes",
-        )
+        packaged = mapprep.package(folder / f"{name}.zarr", folder / f"{name}.zip", overwrite=True)
+        progress(name, packaged.size_bytes, "bytes")
 
 
 def search(folder: Path) -> None:
@@ -96,8 +95,11 @@ def search(folder: Path) -> None:
         score = run(Locator(stored), read_shots(SITE))
     times_s = sorted(outcome.time_ms / 1000 for outcome in score.found)
     slowest_s = max(outcome.time_ms for outcome in score.outcomes) / 1000
-    print(f"{score}\n{sum(s <= 10 for s in times_s)} found within 10 s, the slowest in {times_s[-1]:.1f} s")
-    print(f"slowest refusal {slowest_s:.1f} s; peak memory {_peak_mb():.0f} MB")
+    print(
+        f"With no position hint, {len(times_s)} frames are found and {len(score.wrong)} wrong. "
+        f"The median fix takes {statistics.median(times_s):.1f} s, the slowest frame {slowest_s:.1f} s, "
+        f"and the process {_peak_mb():.0f} MB."
+    )
 
 
 def cold(folder: Path) -> None:
@@ -125,8 +127,8 @@ def cold(folder: Path) -> None:
                     error_m = math.dist(plane.from_lon_lat((fix.lon_deg, fix.lat_deg)), (x, y))
                     outcome = f"a fix after {10 * number} m, {error_m:.1f} m off"
                     break
-        cost = f"{time.process_time() - started_s:.1f} s of one core, peak {_peak_mb():.0f} MB"
-        print(f"{name}, {time_of_day}: {outcome}; {cost}", flush=True)
+        cost = f"{time.process_time() - started_s:.1f} s of CPU, {_peak_mb():.0f} MB"
+        print(f"- Cold start on {AREAS[name]} by {time_of_day}: {outcome}; {cost}.", flush=True)
 
 
 def _circle_px(grid: Grid, frames: int) -> np.ndarray:
@@ -173,11 +175,9 @@ def track(package: Path, frames: int) -> None:
                 wrong += math.dist(locator.plane.from_lon_lat((result.lon_deg, result.lat_deg)), place_m) > 10
             if (number + 1) % (frames // 6) == 0:
                 median_ms = statistics.median(times_ms[-(frames // 6) :])
-                print(
-                    f"{package.name} frame {number + 1}: {median_ms:.0f} ms, peak {_peak_mb():.0f} MB",
-                    flush=True,
-                )
-        print(f"{package.name}: {fixes} fixes, {wrong} wrong, median {statistics.median(times_ms):.0f} ms")
+                progress(f"{package.name} frame {number + 1}: {median_ms:.0f} ms, peak {_peak_mb():.0f} MB")
+    cost = f"{statistics.median(times_ms):.0f} ms each, {_peak_mb():.0f} MB"
+    print(f"- Tracking on {AREAS[package.stem]}: {fixes} of {frames} frames fixed, {wrong} wrong; {cost}.")
 
 
 def _peak_mb() -> float:
@@ -191,7 +191,7 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=36_000)
     options = parser.parse_args()
     if options.part == "track":
-        track(options.folder / "small.zip", options.frames // 12)
+        track(options.folder / "small.zip", options.frames // 6)
         track(options.folder / "large.zip", options.frames)
     else:
         {"build": build, "search": search, "cold": cold}[options.part](options.folder)

@@ -18,6 +18,7 @@ from pymavlink import DFReader
 
 import mapprep
 from benchmarks.real_sites import DATA
+from benchmarks.tables import progress
 from mapprep.autopilot import join, read_log
 from mapprep.mission.evaluation import account
 from mapprep.onboard.frames import FrameDefaults, read_frames
@@ -71,21 +72,23 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         copter = Copter.unpacked(Path(scratch))
         seen, log = copter.ground(year=1), read_log(copter.log)
-        print("| Camera | Video, s of the log | Offset found less the true one |\n|---|---|---|")
-        for name, mount in (("Fixed", Mount()), ("Gimbal", Mount(gimbal=True))):
+        for name, mount in (("A fixed camera", Mount()), ("A gimbal", Mount(gimbal=True))):
+            found = []
             for span_s in ((35.61, 150), (78.37, 112), (120.13, 150)):
                 frames = read_frames(copter.film(seen, mount, *span_s))
                 try:
                     joined = join(frames, log, None, None, lambda frame: None, ignore_progress)
-                    found = f"{joined.times_s[0] - span_s[0]:+.2f} s"
+                    found.append(f"{joined.times_s[0] - span_s[0]:+.2f} s")
                 except mapprep.MapprepError as error:
-                    found = f"asks for it: {str(error).replace(scratch, '')[:70]}"
-                print(f"| {name} | {span_s[0]} to {span_s[1]} | {found} |", flush=True)
+                    progress(error)
+                    found.append("asks for the offset")
+            print(f"- {name}: {', '.join(found)}.", flush=True)
         copter.ground(year=0).write(source := Path(scratch, "map.tif"))
         region = mapprep.build_region(source, Path(scratch, "map.zarr")).path
         video, defaults = copter.film(seen, Mount(), 78.37, 150), FrameDefaults(hfov_deg=HFOV_DEG)
         result = mapprep.evaluate(region, video, autopilot_log=copter.log, defaults=defaults)
-        print(account.headline(result), *result.notes, *result.disputes, sep="\n")
+        progress(account.headline(result), *result.notes)
+        print(*(f"- {dispute}" for dispute in result.disputes), sep="\n")
 
 
 if __name__ == "__main__":

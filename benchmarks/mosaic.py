@@ -12,7 +12,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -24,6 +23,7 @@ from PIL import Image
 import mapprep
 from benchmarks import site_flights
 from benchmarks.real_sites import DATA, Score, on_map, read_shots, run, site_map
+from benchmarks.tables import progress
 from mapprep.synthetic import Camera, generate_landscape, render_view
 
 PHOTO_PX = 5472, 3648
@@ -48,13 +48,17 @@ def night(folder: Path, first_seed: int, second_seed: int) -> None:
         site_flights.made("night-100-warm", first_seed) as first,
         site_flights.made("night-100-cold", second_seed) as second,
     ):
-        print(f"On satellite imagery: {site_flights.scored(stored.files.path, second)}", flush=True)
+        before = site_flights.scored(stored.files.path, second)
         made = mapprep.mosaic(stored.files.path, first, folder / "heat.tif", pairs=folder / "pairs")
-        print(f"Laid {made.laid} of {len(made.located)} frames, good to {made.accuracy_m:.1f} m")
-        print(f"{made.tied} are tied to a neighbour; {made.pairs} pairs")
+        progress(f"Laid {made.laid} of {len(made.located)}, {made.tied} tied; {made.pairs} pairs")
         sources = [made.path, DATA / "sites/thermal-night/map.tif"]
-        region = mapprep.build_region(sources, folder / "heat.zarr", gsd_m=stored.metadata.grid.gsd_m).path
-        print(f"With the mosaic on top: {site_flights.scored(region, second)}")
+        after = site_flights.scored(mapprep.build_region(sources, folder / "heat.zarr").path, second)
+    progress(before, after)
+    print(
+        f"At night {before['found_share']:.2f} of the frames get a fix without the mosaic, and "
+        f"{after['found_share']:.2f} with it; {before['wrong'] + after['wrong']} wrong. "
+        f"The mosaic states an accuracy of {made.accuracy_m:.1f} m."
+    )
 
 
 def large(folder: Path, counts: list[int]) -> None:
@@ -78,12 +82,14 @@ def large(folder: Path, counts: list[int]) -> None:
     for count in counts:
         (table := folder / "frames.csv").write_text("\n".join([header, *rows[:count]]))
         command = sys.executable, "-m", "mapprep", "mosaic", region, table, "--out", folder / f"{count}.tif"
-        started_s = time.perf_counter()
-        with subprocess.Popen(command) as child:
-            usage = os.wait4(child.pid, 0)[2]
-        spent = f"{time.perf_counter() - started_s:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} CPU s"
+        with subprocess.Popen(command, stdout=sys.stderr) as child:
+            status, usage = os.wait4(child.pid, 0)[1:]
+        if status:
+            raise SystemExit(f"The mosaic of {count} photos failed.")
+        spent_s, peak_mb = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
         print(
-            f"{count} photos of 20 megapixels: {spent}, at most {usage.ru_maxrss / 1024:.0f} MB", flush=True
+            f"{count:,} photos of 20 megapixels take {spent_s:.0f} s of one core and {peak_mb:.0f} MB.",
+            flush=True,
         )
 
 
@@ -95,7 +101,9 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         if options.measure == "heath":
-            print(heath(Path(scratch)))
+            score = heath(Path(scratch))
+            found = f"{len(score.found)} of {len(score.outcomes)} are found, {len(score.wrong)} wrong"
+            print(f"On the heath {found}, with a median error of {score.median_error_m:.1f} m.")
         elif options.measure == "night":
             night(Path(scratch), *options.seeds)
         else:

@@ -20,6 +20,7 @@ import rasterio
 
 from benchmarks import twins
 from benchmarks.real_sites import DATA, NADIR_SITES, Shot, on_map, read_shots, site_map
+from benchmarks.tables import progress
 from benchmarks.towns import built_map
 from mapprep.onboard.frames.frame import Hints, PositionPrior
 from mapprep.onboard.matching.decide import Match
@@ -161,25 +162,28 @@ def main() -> None:
     parser.add_argument("--copied", type=int, default=0, help="blocks of the map's own ground, a known limit")
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--pipeline", help="for every site, in place of day and night")
-    kinds, reasons, fixes = Counter[str](), Counter[str](), 0
+    kinds, reasons, wrong = Counter[str](), Counter[str](), Counter[str]()
     for opening, trials in _batches(parser.parse_args()):
         with opening as stored:
             locator = Locator(stored)
             for number, shot in trials:
                 result = locator.match(shot.grey, shot.hints)
-                kinds[shot.name.partition(" ")[0]] += 1
+                kinds[kind := shot.name.partition(" ")[0]] += 1
                 if isinstance(result, Match):
-                    fixes += 1
-                    print(
-                        f"WRONG FIX: trial {number}, {shot.name}, {result.measurement.evidence}", flush=True
-                    )
+                    wrong[kind] += 1
+                    progress(f"WRONG FIX: trial {number}, {shot.name}, {result.measurement.evidence}")
                 else:
                     reasons[result.reason.name] += 1
                     if result.best and POLICY.margin(result.best) > -0.3:
                         verdict = f"{result.reason.name}, margin {POLICY.margin(result.best):.1f}"
-                        print(f"close: trial {number}, {shot.name}, {verdict}", flush=True)
-    print(f"{fixes} fixes in {kinds.total()} trials\nkinds: {dict(kinds)}\nrefusals: {dict(reasons)}")
-    raise SystemExit(fixes > 0)
+                        progress(f"close: trial {number}, {shot.name}, {verdict}")
+    progress(f"kinds: {dict(kinds)}\nrefusals: {dict(reasons)}")
+    copies, copies_fixed = (one.pop(twins.copied_block.__name__, 0) for one in (kinds, wrong))
+    if kinds:
+        print(f"{wrong.total()} of {kinds.total():,} frames got a fix.")
+    if copies:
+        print(f"{copies_fixed} of {copies} copied blocks got a fix.")
+    raise SystemExit(wrong.total() > 0)
 
 
 if __name__ == "__main__":

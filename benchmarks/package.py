@@ -10,6 +10,7 @@ from pathlib import Path
 
 import mapprep
 from benchmarks.real_sites import Score, read_shots, run, site_map
+from benchmarks.tables import print_header, print_row, progress
 
 
 def smallest_size(region: Path, out: Path) -> str:
@@ -30,11 +31,12 @@ def measure(site: str, out: Path) -> None:
 
         def report(name: str, size_bytes: int, score: Score, given_up: str) -> None:
             lost = len({one.shot.name for one in reference.found} - {one.shot.name for one in score.found})
-            sizes = f"{size_bytes / 1e6:.1f} | {size_bytes / 1e6 / area_km2:.1f}"
+            sizes = f"{size_bytes / 1e6 / area_km2:.1f}"
             fixes = f"{len(score.found)} | {lost} | {len(score.wrong)} | {score.median_error_m:.2f}"
-            print(f"| {site} | {name} | {sizes} | {fixes} | {given_up} |", flush=True)
+            print_row(name, sizes, fixes)
+            progress(given_up)
 
-        report("region", region.files.manifest.total_bytes, reference, "")
+        report(site, region.files.manifest.total_bytes, reference, "")
         for max_size in (None, smallest_size(region.files.path, out)):
             packaged = mapprep.package(region.files.path, out, max_size=max_size)
             given_up = "; ".join(packaged.metadata.package.given_up)
@@ -47,11 +49,7 @@ def measure(site: str, out: Path) -> None:
 
 
 if __name__ == "__main__":
-    print(
-        "| Site | Map | MB | MB per km² | Found | Lost | Wrong | Median error, m | Given up |\n"
-        + "|---" * 9
-        + "|"
-    )
+    print_header("Map", "MB per km²", "Found", "Lost", "Wrong", "Median error (m)")
     with tempfile.TemporaryDirectory() as scratch:
         for name in sys.argv[1:] or ["four-years-later"]:
             measure(name, Path(scratch, "mission.zip"))

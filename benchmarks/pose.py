@@ -19,6 +19,7 @@ import numpy as np
 import mapprep
 from benchmarks import relief
 from benchmarks.real_sites import Outcome, Shot, run
+from benchmarks.tables import progress
 from benchmarks.towns import GSD_M, built_map, towns
 from mapprep import Fix, Hints
 from mapprep.synthetic import Camera, Ground, as_daylight_photo
@@ -159,7 +160,6 @@ def report(trials: Sequence[Trial]) -> Iterator[str]:
     for title, tally in zip(rows, map(Tally.of, rows.values()), strict=True):
         counts = " | ".join(map(str, (tally.frames, tally.fixes, tally.within_three_sigma, tally.wrong)))
         yield f"| {title} | {counts} | {tally.median_error_m:.1f} m | {tally.median_sigma_m:.1f} m |"
-    yield from (f"Wrong: {one}" for one in trials if one.is_wrong)
 
 
 def main() -> None:
@@ -167,7 +167,11 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=4)
     options = parser.parse_args()
-    print(*report(list(run_trials(options.seed, range(options.frames)))), sep="\n")
+    trials = list(run_trials(options.seed, range(options.frames)))
+    print(*report(trials), sep="\n")
+    for trial in trials:
+        if trial.is_wrong:
+            progress(f"Wrong: {trial}")
 
 
 if __name__ == "__main__":

@@ -4,9 +4,12 @@ They are read from MAPPREP_DATA. Regions are built under MAPPREP_REGIONS, and re
 """
 
 import csv
+import json
 import math
 import os
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -157,7 +160,7 @@ def site_map(site: str, pipeline: str | Path | None = None) -> Iterator[StoredMa
 
 
 def run(locator: Locator, shots: Iterable[Shot], trust_hints: bool = False) -> Score:
-    return _timed(lambda shot: locator.locate(shot.grey, shot.hints, trust_hints=trust_hints), shots)
+    return timed(lambda shot: locator.locate(shot.grey, shot.hints, trust_hints=trust_hints), shots)
 
 
 def run_site(
@@ -167,10 +170,16 @@ def run_site(
     navigator = Navigator(stored, method=method)
     if shots[0].time_s is None:
         return run(navigator.locator, shots, trust_hints)
-    return _timed(lambda shot: navigator.track_pinhole(shot.grey, shot.time_s or 0.0, shot.hints), shots)
+    return timed(lambda shot: navigator.track_pinhole(shot.grey, shot.time_s or 0.0, shot.hints), shots)
 
 
-def _timed(locate: Callable[[Shot], Fix | Carried | NoFix], shots: Iterable[Shot]) -> Score:
+def xfeat(site: Path) -> dict:
+    """The baseline's score. It is baselines.py in MAPPREP_DATA, which lists what it needs installed."""
+    command = [sys.executable, "-B", DATA / "baselines.py", "xfeat", site]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
+
+
+def timed(locate: Callable[[Shot], Fix | Carried | NoFix], shots: Iterable[Shot]) -> Score:
     outcomes = []
     for shot in shots:
         started_s = time.perf_counter()

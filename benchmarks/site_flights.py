@@ -1,6 +1,6 @@
 """Low flights over the real thermal mosaics, through the command line, beside what `verify` predicts of them.
 
-    python -m benchmarks.site_flights [--seeds 6 7 8] [--smoothed] [--mirrored] [--package] [FLIGHTS...]
+    python -m benchmarks.site_flights [FLIGHTS...] [--seeds 6 7 8] [--mirrored] [--also COLUMN...]
 
 FLIGHTS are such as night-100-warm: the site, the frame's width in metres, and the start. They are made and
 scored by tracks.py, which comes with the real imagery.
@@ -10,16 +10,19 @@ import argparse
 import csv
 import json
 import math
+import shutil
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.real_sites import DATA, site_map
+from benchmarks.real_sites import DATA, site_map, xfeat
+from benchmarks.tables import print_header, print_row, progress
 from mapprep import Camera, FlightOptions, package
 from mapprep.mission.verification.conditions import settle
 from mapprep.mission.verification.route import Route
@@ -29,6 +32,7 @@ from mapprep.onboard.store.plane import MapPlane
 from mapprep.onboard.store.reader import StoredMap
 
 FLIGHTS = "night-100-warm", "night-100-cold", "night-70-warm", "day-100-warm"
+ALSO = {"smoothed": "Smoothed (worst)", "predicted": "Predicted", "package": "Package", "xfeat": "XFeat"}
 TRACKS = DATA / "tracks.py"
 CAMERA = Camera(name="tracks", hfov_deg=45, width_px=320, height_px=256, thermal=True)
 
@@ -70,36 +74,58 @@ def scored(region: object, frames: Path, smoothed: bool = False) -> dict:
     return json.loads(python(TRACKS, "score", frames.parent, fixes))
 
 
+def by_xfeat(site: str, frames: Path) -> dict:
+    (frames.parent / "map.tif").symlink_to((DATA / "sites" / site / "map.tif").resolve())
+    shutil.copy(frames, frames.with_name("frames.csv"))
+    score = xfeat(frames.parent)
+    return {"found_share": score["found"] / max(1, score["on_map"]), "wrong": score["wrong"]}
+
+
 def fly(flights: str, options: argparse.Namespace) -> int:
-    """Prints a line for each seed and one for all. Returns the number of wrong fixes."""
+    """Prints a row for all the seeds. Returns the number of mapprep's wrong fixes."""
     time, width_m, start = flights.split("-")
-    found, expected, wrong = [], [], 0
-    with site_map(f"thermal-{time}") as stored:
+    scores, expected = defaultdict[str, list[dict]](list), []
+    with site_map(site := f"thermal-{time}") as stored:
+        region = stored.files.path
         for seed in options.seeds:
             with made(flights, seed, options.mirrored) as frames:
-                region, folder = stored.files.path, frames.parent
-                flown = package(region, folder / "mission.zip").path if options.package else region
-                print(flights, seed, score := scored(flown, frames, options.smoothed), flush=True)
-                found.append(score["found_by_flight"])
-                wrong += score["wrong"]
-                if not (options.mirrored or options.smoothed or options.package):
+                scores["live"].append(scored(region, frames))
+                progress(flights, seed, scores["live"][-1])
+                if "smoothed" in options.also:
+                    scores["smoothed"].append(scored(region, frames, smoothed=True))
+                if "package" in options.also and flights == FLIGHTS[0]:
+                    scores["package"].append(
+                        scored(package(region, frames.with_name("mission.zip")).path, frames)
+                    )
+                if "xfeat" in options.also and start == "warm" and seed == options.seeds[0]:
+                    scores["xfeat"].append(by_xfeat(site, frames))
+                if "predicted" in options.also:
                     like = FlightOptions(camera=CAMERA, night=time == "night", cold=start == "cold")
-                    expected.append(predicted(stored, folder, float(width_m), like))
-    for title, shares in (("found", found), ("predicted", expected)):
-        if shares:
-            print(f"{flights}: {title} {np.mean(shares):.2f}, by scene {np.mean(shares, axis=0).round(2)}")
-    print(f"{flights}: {wrong} wrong in {np.size(found)} flights", flush=True)
-    return wrong
+                    expected.append(predicted(stored, frames.parent, float(width_m), like))
+    by_scene = np.array([one["found_by_flight"] for one in scores["live"]])
+    wrong = {name: sum(one["wrong"] for one in runs) for name, runs in scores.items()}
+    cells = {name: f"{np.mean([one['found_share'] for one in runs]):.2f}" for name, runs in scores.items()}
+    if "smoothed" in cells:
+        cells["smoothed"] += f" ({min(min(one['found_by_flight']) for one in scores['smoothed']):.2f})"
+    if "xfeat" in cells:
+        cells["xfeat"] += f", {wrong.pop('xfeat')} wrong"
+    if expected:
+        out = np.abs(np.mean(expected, axis=0) - by_scene.mean(axis=0)).max()
+        cells["predicted"] = f"{np.mean(expected):.2f} ±{out:.2f}"
+    scenes = f"{by_scene.mean(axis=0).min():.2f}-{by_scene.mean(axis=0).max():.2f}"
+    also = (cells.get(name, "") for name in options.also)
+    print_row(flights, by_scene.size, sum(wrong.values()), f"{cells['live']} ({scenes})", *also)
+    return sum(wrong.values())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("flights", nargs="*", default=FLIGHTS)
     parser.add_argument("--seeds", type=int, nargs="+", default=[6, 7, 8])
-    parser.add_argument("--smoothed", action="store_true")
+    parser.add_argument("--also", nargs="+", default=[], choices=ALSO)
     parser.add_argument("--mirrored", action="store_true", help="so that every fix is wrong")
-    parser.add_argument("--package", action="store_true", help="on the default package of each region")
     options = parser.parse_args()
+    print_header("Flights", "Number", "Wrong fixes", "Live (by scene)", *map(ALSO.get, options.also))
     raise SystemExit(sum(fly(flights, options) for flights in options.flights) > 0)
 
 

@@ -2,16 +2,12 @@
 
     python -m benchmarks.speed [--tracks]
 
-The times of both include reading the picture. The baseline is baselines.py in MAPPREP_DATA, which lists what
-it needs installed.
+The times of both include reading the picture.
 """
 
 import argparse
-import json
 import math
 import statistics
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -20,7 +16,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from benchmarks.real_sites import DATA, Outcome, Score, Shot, on_map, read_shots, run, site_map
+from benchmarks.real_sites import DATA, Outcome, Score, Shot, on_map, read_shots, run, site_map, timed, xfeat
+from benchmarks.tables import print_header, print_row, progress
 from mapprep.onboard.frames import FrameLoader, read_frames
 from mapprep.onboard.frames.frame import Hints, PositionPrior
 from mapprep.onboard.navigation.locator import Locator
@@ -64,43 +61,40 @@ def with_prior(shot: Shot, random: np.random.Generator, radius_m: float = 100.0)
     return replace(shot, hints=replace(shot.hints, prior=PositionPrior(lat_deg, lon_deg, radius_m)))
 
 
-def baseline_ms(site: str) -> float:
-    command = [sys.executable, "-B", DATA / "baselines.py", "xfeat", DATA / "sites" / site]
-    result = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
-    print(f"  xfeat: {result['found']} found, {result['wrong']} wrong, {result['median_ms']} ms", flush=True)
-    return result["median_ms"]
-
-
 def from_files(locator: Locator, site: str, shots: list[Shot]) -> Score:
-    frames, outcomes = {one.path.name: one for one in read_frames(DATA / "sites" / site / "frames.csv")}, []
+    frames = {one.path.name: one for one in read_frames(DATA / "sites" / site / "frames.csv")}
     with closing(FrameLoader()) as loader:
-        for shot in shots:
-            started_s = time.perf_counter()
-            result = locator.locate(loader.load(frames[shot.name]), shot.hints)
-            outcomes.append(Outcome(shot, result, (time.perf_counter() - started_s) * 1000))
-    return Score(outcomes)
+        return timed(lambda shot: locator.locate(loader.load(frames[shot.name]), shot.hints), shots)
 
 
 def side_by_side(locator: Locator, site: str) -> None:
     """The baseline runs before and after, to show how steady the machine is."""
-    shots, before_ms = read_shots(site), baseline_ms(site)
+    shots, before_ms = read_shots(site), xfeat(DATA / "sites" / site)["median_ms"]
     score = from_files(locator, site, shots)
-    xfeat_ms = (before_ms + baseline_ms(site)) / 2
-    print(f"  whole map: {score}")
-    for name, is_found in (("fix", True), ("refusal", False)):
-        median_ms = statistics.median(one.time_ms for one in score.outcomes if one.is_found == is_found)
-        print(f"  a {name}: {median_ms:.0f} ms, {median_ms / xfeat_ms:.2f} times xfeat's")
+    after_ms = xfeat(DATA / "sites" / site)["median_ms"]
     bare = from_files(locator, site, [replace(shot, hints=Hints()) for shot in on_map(shots)[::3]])
-    print(f"  with no hints: {bare}; the slowest {max(one.time_ms for one in bare.outcomes):.0f} ms")
+    progress(f"{site}: {score}\n  with no hints: {bare}")
+    medians_ms = (
+        statistics.median(one.time_ms for one in score.outcomes if one.is_found == is_found)
+        for is_found in (True, False)
+    )
+    cells = (f"{median_ms:.0f} ({2 * median_ms / (before_ms + after_ms):.2f}x)" for median_ms in medians_ms)
+    slowest_ms = max(one.time_ms for one in bare.outcomes)
+    print_row(
+        site,
+        f"{before_ms}, {after_ms}",
+        *cells,
+        f"{slowest_ms:.0f} ({len(bare.found)}/{len(bare.outcomes)} found)",
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tracks", action="store_true", help="in their place, time priors and tracking")
     if not parser.parse_args().tracks:
+        print_header("Milliseconds", "XFeat before, after", "Fix", "Refusal", "Slowest with no hints")
         for site in SITES:
             with site_map(site) as stored:
-                print(site)
                 side_by_side(Locator(stored), site)
         return
     random = np.random.default_rng(0)

@@ -24,6 +24,7 @@ from rasterio.enums import Resampling
 from scipy.spatial.transform import Rotation
 
 import mapprep
+from benchmarks.tables import progress
 from mapprep.onboard.frames.attitude import Attitude
 from mapprep.onboard.frames.frame import Hints
 from mapprep.onboard.navigation.fix import Fix
@@ -145,12 +146,12 @@ def main() -> None:
         for has_terrain in (False, True):
             errors = errors_m(trials, has_terrain, knows_tilt)
             print(
-                f"Tilt {'known' if knows_tilt else 'unknown'}, {'terrain' if has_terrain else 'flat'}: "
-                f"{len(errors)} fixes, median error {statistics.median(errors or [math.nan]):.1f} m"
+                f"- Tilt {'known' if knows_tilt else 'unknown'}, {'terrain' if has_terrain else 'flat'}: "
+                f"{len(errors)} fixes, median error {statistics.median(errors or [math.nan]):.1f} m."
             )
             for one in trials:
                 if (one.has_terrain, one.knows_tilt) == (has_terrain, knows_tilt):
-                    print(f"  {one.frame}: {one.outcome}")
+                    progress(f"  {one.frame}: {one.outcome}")
 
 
 if __name__ == "__main__":

@@ -142,7 +142,8 @@ def main() -> None:
                 flush=True,
             )
         wrong = off_the_map(navigator, range(options.first, options.first + options.off_map))
-    print(f"{wrong} of {options.off_map} flights off the map got a fix")
+    if options.off_map:
+        print(f"{wrong} of {options.off_map} made-up flights off the map got a fix.")
     raise SystemExit(wrong > 0)
 
 

@@ -14,6 +14,7 @@ import socket
 import struct
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -33,6 +34,7 @@ from benchmarks.firmware.trials import (
     jump,
 )
 from benchmarks.firmware.world import SHORE_M
+from benchmarks.tables import print_header, print_row, progress
 
 CROSSED_M = 300.0  # a wider lake may fail, but then `verify` must say so
 TRIALS = (
@@ -108,6 +110,14 @@ def _trial(name: str) -> Trial:
     return {trial.name: trial for trial in TRIALS}[name]
 
 
+def _worst(records: list[Record]) -> str:
+    """The EKF's median and greatest error, and how soon the pilot was warned."""
+    errors_m = [record.errors_m or [np.nan] for record in records]
+    cell = f"{max(map(np.median, errors_m)):.1f}, {max(map(max, errors_m)):.1f} m"
+    warnings_s = [[s for s, text in one.texts if text.startswith("mapprep: GNSS")] for one in records]
+    return f"{cell}; warns in {max(map(min, warnings_s)):.1f} s" if all(warnings_s) else cell
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("trials", nargs="*", help=f"{', '.join(one.name for one in TRIALS)}; or water-METRES")
@@ -124,16 +134,21 @@ def main() -> None:
         return
     _keep_to_loopback()
     failures, trials = 0, [_trial(name) for name in options.trials] or TRIALS
-    for trial, (vehicle, binary), run in product(trials, binaries, range(options.runs)):
-        with tempfile.TemporaryDirectory() as scratch:
-            paths = binary.resolve(), options.source.resolve(), Path(scratch)
-            record = fly(trial, vehicle, *paths, run, options.fps, options.real_time)
-        found = list(findings(trial, vehicle, record, options.real_time))
-        failures += not all(is_met for _, is_met in found)
-        figures = "; ".join(text if is_met else f"FAILED {text}" for text, is_met in found)
-        print(f"{trial.name}, {vehicle.name} {run + 1}: {figures}", flush=True)
-        if options.texts:
-            print(*(f"  {time_s:7.1f} s  {text}" for time_s, text in record.texts), sep="\n")
+    print_header("Trial", *(vehicle.name for vehicle, _ in binaries))
+    for trial in trials:
+        records = defaultdict[str, list[Record]](list)
+        for (vehicle, binary), run in product(binaries, range(options.runs)):
+            with tempfile.TemporaryDirectory() as scratch:
+                paths = binary.resolve(), options.source.resolve(), Path(scratch)
+                record = fly(trial, vehicle, *paths, run, options.fps, options.real_time)
+            records[vehicle.name].append(record)
+            found = list(findings(trial, vehicle, record, options.real_time))
+            failures += not all(is_met for _, is_met in found)
+            figures = "; ".join(text if is_met else f"FAILED {text}" for text, is_met in found)
+            progress(f"{trial.name}, {vehicle.name} {run + 1}: {figures}")
+            for time_s, text in record.texts if options.texts else ():
+                progress(f"  {time_s:7.1f} s  {text}")
+        print_row(trial.name, *map(_worst, records.values()))
     raise SystemExit(failures > 0)
 
 
