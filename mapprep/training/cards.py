@@ -13,8 +13,8 @@ def write_card(weights: Path) -> None:
     lines = [
         f"# {weights.name}",
         "",
-        "Written by `mapprep train`. docs/models.md says what the network does, and docs/training.md",
-        "how each figure is measured.",
+        "Written by `mapprep train`. docs/maintainers/methods.md says what the network does, and",
+        "how its weights are chosen.",
         "",
         f"- SHA-256: `{sha256_of(weights)}`",
         f"- Architecture: `{json.dumps(description.architecture)}`",

@@ -16,7 +16,7 @@ from mapprep.onboard.store.integrity import OnProgress
 from mapprep.onboard.store.metadata import MapMetadata
 from mapprep.onboard.store.plane import MapPlane
 
-# The narrowest footprint at which flights have been tracked over real heat at night (docs/benchmarks.md).
+# The narrowest footprint at which flights have been tracked over real heat at night.
 VALIDATED_THERMAL_FOOTPRINT_M = 70.0
 OLD_IMAGERY_YEARS = 5
 

@@ -1,4 +1,4 @@
-"""What a map says about itself: the `mapprep` attribute of its root group (see docs/database.md).
+"""What a map says about itself: the `mapprep` attribute of its root group (see docs/maintainers/format.md).
 
 Unknown fields are ignored, so a later release may add some without changing the format's version.
 """
