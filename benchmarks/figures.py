@@ -16,6 +16,7 @@ import sys
 import tempfile
 import threading
 import tomllib
+import zlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -27,9 +28,10 @@ from benchmarks.tables import progress
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/maintainers/figures.md"
 RECIPE = Path(__file__).with_suffix(".toml")
-MEASURED = "mapprep", "pipelines", "benchmarks", ":!benchmarks/figures.*"  # a change here outdates a figure
+# A change here outdates every figure. Some benchmarks use the tests' stand-ins.
+MEASURED = "mapprep", "pipelines", "benchmarks", "tests", ":!benchmarks/figures.*", ":!*/test_*.py"
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-_SECTION = re.compile(r"<!-- (\S+) -->\n\n(.*?)\n\nMeasured at (\w+) on ([^\n]+)\.\n", re.DOTALL)
+_SECTION = re.compile(r"<!-- (\S+) (\w+) -->\n\n(.*?)\n\nMeasured at (\w+) on ([^\n]+)\.\n", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,14 @@ class Figure:
     needs: list[str] = field(default_factory=list)  # environment variables that name a path
     timed: bool = False  # so it runs alone
 
+    @property
+    def digest(self) -> str:
+        return f"{zlib.crc32(repr(self.commands).encode()):08x}"
+
 
 @dataclass(frozen=True)
 class Measurement:
+    digest: str  # of the commands
     text: str
     commit: str
     machine: str
@@ -73,7 +80,7 @@ def _section(figure: Figure, measured: Measurement | None) -> str:
     if measured is None:
         return head + "Not measured.\n"
     stamp = f"Measured at {measured.commit} on {measured.machine}."
-    return f"{head}<!-- {figure.name} -->\n\n{measured.text}\n\n{stamp}\n"
+    return f"{head}<!-- {figure.name} {measured.digest} -->\n\n{measured.text}\n\n{stamp}\n"
 
 
 def read_page(path: Path = PAGE, recipe: Path = RECIPE) -> Page:
@@ -86,8 +93,12 @@ def _git(root: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(["git", "-C", root, *arguments], capture_output=True, text=True, check=False)
 
 
+def _is_as_at(commit: str, root: Path) -> bool:
+    return _git(root, "diff", "--quiet", commit, "--", *MEASURED).returncode == 0
+
+
 def status(figure: Figure, measured: Measurement | None, root: Path) -> str:
-    if measured and _git(root, "diff", "--quiet", measured.commit, "--", *MEASURED).returncode == 0:
+    if measured and measured.digest == figure.digest and _is_as_at(measured.commit, root):
         return "current"
     paths = {"MAPPREP_DATA": str(DATA), "NVIDIA_GPU": "/dev/nvidia0"} | dict(os.environ)
     if absent := [name for name in figure.needs if not (name in paths and Path(paths[name]).exists())]:
@@ -122,7 +133,11 @@ def measure(figure: Figure, page: Page, root: Path) -> bool:
                 progress(f"{done.stdout}{figure.name} FAILED: {command}")
                 return False
             texts.append(done.stdout.strip())
-    page.update(**{figure.name: Measurement("\n\n".join(filter(None, texts)), commit, _machine())})
+    if not _is_as_at(commit, root):
+        progress(f"{figure.name} is not recorded, since the code changed while it ran.")
+        return False
+    text = "\n\n".join(filter(None, texts))
+    page.update(**{figure.name: Measurement(figure.digest, text, commit, _machine())})
     return True
 
 

@@ -122,6 +122,11 @@ def fly(folder: Path, ground: Ground) -> list[Photo]:
         csv.writer(file).writerows(
             [["file", "height_m", "heading_deg", "pitch_deg", "roll_deg", "hfov_deg"], *rows]
         )
+    with (folder / "truth.csv").open("w", newline="") as file:
+        places = [(one.camera.lat_deg, one.camera.lon_deg) if one.camera else ("", "") for one in photos]
+        csv.writer(file).writerows(
+            [("file", "lat", "lon"), *((one.file, *place) for one, place in zip(photos, places, strict=True))]
+        )
     route = [[photo.camera.lon_deg, photo.camera.lat_deg] for photo in photos if photo.camera]
     (folder / "route.geojson").write_text(json.dumps({"type": "LineString", "coordinates": route}))
     return photos

@@ -8,7 +8,8 @@ from shapely.errors import ShapelyError
 from shapely.geometry.base import BaseGeometry
 
 from mapprep.area.markup import coordinate_tuples, coordinates, number
-from mapprep.area.plan import AreaError, FlightPlan, LonLat, Stop, in_lon_lat, plan_of_shapes, polygon_of
+from mapprep.area.plan import AreaError, FlightPlan, Stop, in_lon_lat, plan_of_shapes, polygon_of
+from mapprep.onboard.store.plane import LonLat
 
 
 def read_geojson(document: dict) -> FlightPlan:

@@ -4,7 +4,8 @@ import math
 import re
 from xml.etree.ElementTree import Element
 
-from mapprep.area.plan import AreaError, LonLat
+from mapprep.area.plan import AreaError
+from mapprep.onboard.store.plane import LonLat
 
 
 def number(text: str | None, meaning: str) -> float:

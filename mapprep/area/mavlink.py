@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import shapely
 
-from mapprep.area.plan import Airspace, AreaError, FlightPlan, LonLat, Stop, polygon_of
+from mapprep.area.plan import Airspace, AreaError, FlightPlan, Stop, polygon_of
+from mapprep.onboard.store.plane import LonLat
 
 # Numbers from MAVLink's MAV_CMD and MAV_FRAME.
 WAYPOINT = 16

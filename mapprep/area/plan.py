@@ -10,11 +10,11 @@ from pyproj.exceptions import ProjError
 from shapely.geometry.base import BaseGeometry
 
 from mapprep.onboard.errors import MapprepError
+from mapprep.onboard.store.plane import LonLat
 from mapprep.sources.lonlat import transformer_to_lonlat
 
 MAX_FILE_BYTES = 64_000_000  # also of an archive's members together, unpacked
 
-LonLat = tuple[float, float]
 Stop = Sequence[float]  # longitude, latitude and, if it is known, the height in metres
 
 

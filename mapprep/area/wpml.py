@@ -6,7 +6,8 @@ from xml.etree.ElementTree import Element
 import shapely
 
 from mapprep.area.markup import coordinates, number, numbers_named
-from mapprep.area.plan import Airspace, FlightPlan, LonLat, Stop, polygon_of
+from mapprep.area.plan import Airspace, FlightPlan, Stop, polygon_of
+from mapprep.onboard.store.plane import LonLat
 
 _HEIGHTS_ABOVE_GROUND = ("globalShootHeight", "globalRTHHeight", "takeOffSecurityHeight")
 _TERRAIN_MODES = ("realTimeFollowSurface", "aboveGroundLevel")

@@ -5,20 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mapprep.build.recipe import BuildRecipe, DeviceName
+from mapprep.build.recipe import BuildRecipe, DeviceName, Weights
 from mapprep.onboard.errors import UsageError
 
 if TYPE_CHECKING:
     from mapprep.build.networks import Networks
 
 DENSE, ENVNET, NORMALIZER, SUPER_RESOLUTION = "dense", "envnet", "normalizer", "super_resolution"
-
-
-@dataclass(frozen=True)
-class Weights:
-    network: str
-    path: Path | None  # None: the shipped file, wherever a worker has mapprep installed
-    sha256: str
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,6 @@ def _tile_values(
             yield layout.keypoint_envnet(record), index, quantize(sampled)
             shrink = features.shape[1] / around.core.height
             cells = features[:, *inside.scaled(shrink).slices_in(around.core.scaled(shrink))]
-            valid = whole_cells(patch.valid[inside.slices_in(patch.core)], cells.shape[1])
+            valid = whole_cells(patch.valid[inside.slices_in(patch.core)], round(1 / shrink))
             if valid.any():
                 yield layout.global_descriptor(environment[0]), index, envnet.global_descriptor(cells, valid)

@@ -11,10 +11,9 @@ import numpy as np
 import torch
 
 from mapprep.build.blocks import ALIGNMENT_PX
-from mapprep.build.choice import Weights
 from mapprep.build.inference import Engine
 from mapprep.build.patches import Patch
-from mapprep.build.recipe import DeviceName
+from mapprep.build.recipe import DeviceName, Weights
 from mapprep.models.dense import COARSE_CELL_PX, DenseMatcher
 from mapprep.models.device import resolve_device
 from mapprep.models.envnet import EnvNetLite

@@ -1,5 +1,7 @@
 """Build recipes: the TOML files that say which layers a region gets."""
 
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -54,3 +56,10 @@ class BuildRecipe(RecipeTable):
 
 
 BUILD_RECIPES = RecipeShelf(BuildRecipe, ("day", "night", "full"))
+
+
+@dataclass(frozen=True)
+class Weights:
+    network: str
+    path: Path | None  # None: the shipped file, wherever a worker has mapprep installed
+    sha256: str

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from rich.filesize import decimal
 
-from mapprep.mission.wording import Row
+from mapprep.mission.wording import SummaryRow
 from mapprep.onboard.navigation.calibration import Calibration
 from mapprep.onboard.navigation.cargo import package_calibration, package_camera
 from mapprep.onboard.store.grid import TILE_HEIGHT_PX, TILE_WIDTH_PX, Grid
@@ -19,7 +19,7 @@ _SOURCES_SHOWN = 5
 _FLAT = "none: the ground is taken to be flat"
 
 
-def summary_rows(metadata: MapMetadata, size_bytes: int) -> Iterator[Row]:
+def summary_rows(metadata: MapMetadata, size_bytes: int) -> Iterator[SummaryRow]:
     coverage, finest = metadata.coverage, metadata.grid_of_level(metadata.levels[0].number)
     yield "Area", _area_text(coverage.area_m2)
     yield "Coverage", _percent(coverage.share)
@@ -53,7 +53,7 @@ def summary_rows(metadata: MapMetadata, size_bytes: int) -> Iterator[Row]:
         yield "Terrain", _FLAT
 
 
-def cargo_rows(stored: "StoredMap") -> Iterator[Row]:
+def cargo_rows(stored: "StoredMap") -> Iterator[SummaryRow]:
     """What a map carries for a flight."""
     if camera := package_camera(stored):
         mount = camera.mount
@@ -65,7 +65,7 @@ def cargo_rows(stored: "StoredMap") -> Iterator[Row]:
         yield "Calibration", "carried, and applied to every fix"
 
 
-def estimate_rows(estimate: "BuildEstimate") -> Iterator[Row]:
+def estimate_rows(estimate: "BuildEstimate") -> Iterator[SummaryRow]:
     download = estimate.download
     yield "Area", _area_text(estimate.area_m2)
     yield "Coverage", f"{_percent(estimate.reachable_m2 / estimate.area_m2)} at most"
@@ -85,7 +85,7 @@ def estimate_rows(estimate: "BuildEstimate") -> Iterator[Row]:
     yield from (("Note", note) for note in estimate.notes)
 
 
-def _source_rows(sources: Sequence[SourceRecord]) -> Iterator[Row]:
+def _source_rows(sources: Sequence[SourceRecord]) -> Iterator[SummaryRow]:
     for source in sources[:_SOURCES_SHOWN]:
         yield "Source", f"{source.name} ({source.date or 'date unknown'})"
     if len(sources) > _SOURCES_SHOWN:

@@ -33,7 +33,7 @@ def train(
 
     stages = TRAINING_RECIPES.read(recipe)
     try:
-        from mapprep.training.loop import Progress
+        from mapprep.training.loop import TrainingProgress
         from mapprep.training.train import train as run
     except ModuleNotFoundError as error:
         raise MapprepError(f"Training needs {error.name}. Run: pip install 'mapprep[train]'") from error
@@ -41,7 +41,7 @@ def train(
     log = partial(typer.echo, err=True)
     with progress_bars() as advance:
 
-        def report(progress: Progress) -> None:
+        def report(progress: TrainingProgress) -> None:
             advance(progress.stage, progress.step, progress.steps)
             if progress.measured is not None:
                 verdict = f"loss {progress.loss:.4f}, {'kept' if progress.kept else 'no better'}"

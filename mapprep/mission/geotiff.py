@@ -33,7 +33,7 @@ def write_geotiff(
     grid: Grid,
     crs_code: str,
     tiles: Iterable[tuple[Window, np.ndarray]],
-    tile_px: tuple[int, int],
+    tile_shape: tuple[int, int],
     tags: Mapping[str, str],
     as_cog: bool = False,
 ) -> None:
@@ -45,7 +45,7 @@ def write_geotiff(
         # A COG can only be copied from a finished file. This name is cleared away as a draft's is.
         tiled = draft.with_suffix(".tiled.partial") if as_cog else draft
         try:
-            with rasterio.open(tiled, "w", **_profile(grid, crs_code, first[1], tile_px)) as tiff:
+            with rasterio.open(tiled, "w", **_profile(grid, crs_code, first[1], tile_shape)) as tiff:
                 tiff.colorinterp = _BANDS[tiff.count]
                 tiff.update_tags(**{"TIFFTAG_SOFTWARE": f"mapprep {version('mapprep')}", **tags})
                 for window, bands in chain([first], tiles):
@@ -69,7 +69,7 @@ def write_geotiff(
             raise MapprepError(f"{out} could not be written whole. Nothing was replaced. Is the disk full?")
 
 
-def _profile(grid: Grid, crs_code: str, bands: np.ndarray, tile_px: tuple[int, int]) -> dict[str, Any]:
+def _profile(grid: Grid, crs_code: str, bands: np.ndarray, tile_shape: tuple[int, int]) -> dict[str, Any]:
     as_picture = {"photometric": "RGB" if len(bands) > 2 else "MINISBLACK", "alpha": "YES", "predictor": 2}
     return {
         "driver": "GTiff",
@@ -80,8 +80,8 @@ def _profile(grid: Grid, crs_code: str, bands: np.ndarray, tile_px: tuple[int, i
         "crs": crs_code,
         "transform": Affine(*grid.transform),
         "tiled": True,
-        "blockysize": tile_px[0],
-        "blockxsize": tile_px[1],
+        "blockysize": tile_shape[0],
+        "blockxsize": tile_shape[1],
         "compress": "deflate",
         "sparse_ok": True,
         "bigtiff": "if_safer",

@@ -1,6 +1,6 @@
 """Numbers as the summaries and reports write them."""
 
-Row = tuple[str, str]  # a label and its text
+SummaryRow = tuple[str, str]  # a label and its text
 
 
 def percent(share: float) -> str:

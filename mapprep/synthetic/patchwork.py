@@ -11,13 +11,15 @@ from mapprep.synthetic.ground import Ground
 from mapprep.synthetic.landscape import generate_landscape
 from mapprep.synthetic.noise import smooth_noise
 
-Strip = tuple[Literal["good", "blank", "water", "repeating"], float]  # its kind, and its width in metres
+GroundStrip = tuple[
+    Literal["good", "blank", "water", "repeating"], float
+]  # its kind, and its width in metres
 
 _PANEL_PITCH_M = 24.0, 9.0
 
 
 def generate_patchwork(
-    seed: int, strips: Sequence[Strip], height_m: float = 400.0, *, gsd_m: float = 0.5, year: int = 0
+    seed: int, strips: Sequence[GroundStrip], height_m: float = 400.0, *, gsd_m: float = 0.5, year: int = 0
 ) -> Ground:
     """Strips from west to east: landscape, bare fields, open water or a solar farm.
 

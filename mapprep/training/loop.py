@@ -19,7 +19,7 @@ from .stages.stage import Context, Stage
 
 
 @dataclass(frozen=True)
-class Progress:
+class TrainingProgress:
     stage: str
     step: int
     steps: int
@@ -64,7 +64,7 @@ def run_stage(
     context: Context,
     standing: StageProgress,
     data: list[str],
-    report: Callable[[Progress], None],
+    report: Callable[[TrainingProgress], None],
 ) -> None:
     settings, workspace = context.settings, context.workspace
     checkpoint = workspace.checkpoint_of(settings.name)
@@ -78,7 +78,7 @@ def run_stage(
             standing.best_error = start.error
             for network in stage.products:
                 workspace.save(network, standing.earlier[network.name])
-            report(Progress(settings.name, 0, settings.steps, math.nan, start.measured, kept=True))
+            report(TrainingProgress(settings.name, 0, settings.steps, math.nan, start.measured, kept=True))
     started = time.process_time() - standing.cpu_seconds
     losses = []
     while not standing.finished:
@@ -89,7 +89,7 @@ def run_stage(
             )
         standing.step += 1
         if standing.step % settings.validate_every and standing.step < settings.steps:
-            report(Progress(settings.name, standing.step, settings.steps, losses[-1]))
+            report(TrainingProgress(settings.name, standing.step, settings.steps, losses[-1]))
             continue
         with torch.no_grad():
             validation = stage.eval().validate()
@@ -111,7 +111,11 @@ def run_stage(
                 workspace.save(network, [*standing.earlier[network.name], record])
         _store(stage, standing, checkpoint)
         mean_loss, losses = sum(losses) / len(losses), []
-        report(Progress(settings.name, standing.step, settings.steps, mean_loss, validation.measured, kept))
+        report(
+            TrainingProgress(
+                settings.name, standing.step, settings.steps, mean_loss, validation.measured, kept
+            )
+        )
 
 
 def _describe(device: torch.device) -> str:

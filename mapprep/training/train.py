@@ -16,7 +16,7 @@ from mapprep.onboard.errors import MapprepError, UsageError
 
 from .data.library import PAIRS_FOLDER, THERMAL_FOLDER, Library, read_library
 from .data.scenes import GENERATED, GENERATED_NIGHT
-from .loop import Progress, read_standing, run_stage
+from .loop import TrainingProgress, read_standing, run_stage
 from .recipe import StageSettings, TrainingRecipe
 from .stages.dense import DenseStage
 from .stages.envnet import EnvNetStage
@@ -41,7 +41,7 @@ def train(
     out: Path,
     only: Sequence[str] = (),
     device: str = "auto",
-    report: Callable[[Progress], None] = lambda _: None,
+    report: Callable[[TrainingProgress], None] = lambda _: None,
 ) -> list[Path]:
     """Runs or resumes the stages (all, or those named in `only`) and returns the weights files in `out`."""
     names = [stage.name for stage in recipe.stages]

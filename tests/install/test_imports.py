@@ -3,7 +3,9 @@
 import ast
 import subprocess
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
+from graphlib import TopologicalSorter
+from itertools import accumulate
 from pathlib import Path
 
 import pytest
@@ -82,6 +84,22 @@ def test_each_folder_uses_only_those_before_it(part, layers):
     }
     assert len(used) > len(order)
     assert [pair for pair in used if order.index(pair[0]) < order.index(pair[1])] == []
+
+
+def test_no_folder_imports_one_beside_it_that_imports_it_back():
+    folders = {".".join(path.relative_to(ROOT).parts[:-1]) for path in sources("")}
+    used = defaultdict(set)
+    for path, name in ((one, name) for one in sources("") for name, _ in imports(one)):
+        for own, other in zip(*map(enclosing, (".".join(path.relative_to(ROOT).parts), name)), strict=False):
+            if own != other:
+                used[own] |= {other} & folders if own in folders else set()
+                break
+    assert sum(map(len, used.values())) > 40
+    TopologicalSorter(used).prepare()  # raises on a circle
+
+
+def enclosing(name):
+    return accumulate(name.split("."), "{}.{}".format)
 
 
 def test_no_two_classes_have_one_name():

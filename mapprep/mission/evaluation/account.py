@@ -10,7 +10,7 @@ from mapprep.mission.evaluation.calibrating import LEAST_FRAMES, Constant, Fligh
 from mapprep.mission.evaluation.evaluating import Evaluation
 from mapprep.mission.evaluation.remedies import causes_of
 from mapprep.mission.evaluation.scoring import ScoredFrame, measure
-from mapprep.mission.wording import Row, percent
+from mapprep.mission.wording import SummaryRow, percent
 from mapprep.onboard.navigation.contradictions import contradiction_lines
 from mapprep.onboard.navigation.fix import Fix, NoFix
 
@@ -34,7 +34,7 @@ def headline(result: Evaluation) -> str:
     return f"{found}, with {wrong}.{median}"
 
 
-def rows(result: Evaluation) -> Iterator[Row]:
+def rows(result: Evaluation) -> Iterator[SummaryRow]:
     metrics, located = result.metrics, [frame.located for frame in result.frames]
     if result.truth_name:
         yield from _error_rows(result)
@@ -52,7 +52,7 @@ def rows(result: Evaluation) -> Iterator[Row]:
     yield "Time", f"median {metrics.median_ms:.0f} ms a frame, 95th percentile {metrics.p95_ms:.0f} ms"
 
 
-def _error_rows(result: Evaluation) -> Iterator[Row]:
+def _error_rows(result: Evaluation) -> Iterator[SummaryRow]:
     metrics = result.metrics
     counts = (
         (metrics.on_map, "with a true position"),
@@ -86,7 +86,7 @@ def _error_rows(result: Evaluation) -> Iterator[Row]:
         yield "Undisputed", f"median {errors.median_m:.2f} m, maximum {errors.max_m:.2f} m"
 
 
-def constant_rows(constants: FlightConstants) -> Iterator[Row]:
+def constant_rows(constants: FlightConstants) -> Iterator[SummaryRow]:
     def text(estimate: Constant, *templates: str) -> str:
         parts = zip(templates, estimate.values, estimate.sigmas, strict=True)
         written = ", ".join(template.format(value, sigma) for template, value, sigma in parts)

@@ -65,6 +65,7 @@ class Overhead:
     """Pixels on a grid from the plane's corner."""
 
     window: Window
+    gsd_m: float
     values: np.ndarray  # (h, w, bands) float32
     weights: np.ndarray  # (h, w) float32, zero where the frame shows nothing
 
@@ -138,7 +139,7 @@ def seen_from_above(lay: Lay, pixels: np.ndarray, terrain: Terrain, gsd_m: float
 
     across, down = _frame_coordinates(pixels.shape[0], pixels.shape[1], aspect)
     toned = pixels * np.float32(lay.gain) + (lay.offset + lay.vignetting * (across**2 + down**2))[..., None]
-    return Overhead(window, np.atleast_3d(drawn(toned)), drawn(_weights(lay, pixels)))
+    return Overhead(window, gsd_m, np.atleast_3d(drawn(toned)), drawn(_weights(lay, pixels)))
 
 
 def radii_in(lay: Lay, points_m: np.ndarray) -> np.ndarray:

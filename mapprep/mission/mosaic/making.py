@@ -1,6 +1,7 @@
 """The whole of `mapprep mosaic`."""
 
 import math
+import re
 import statistics
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -142,14 +143,8 @@ def _check(map_path: Path | str, out: Path, gsd_m: float | None, pairs: Path | N
 
 
 def _pairs_in(folder: Path | None, out: Path) -> list[Path]:
-    heats = folder.glob("*-[0-9][0-9][0-9][0-9][0-9].thermal.png") if folder else ()
-    pairs = ((heat, heat.with_name(heat.name.removesuffix("thermal.png") + "png")) for heat in heats)
-    return [
-        path
-        for pair in pairs
-        if pair[0].name.rpartition("-")[0] == out.stem and pair[1].exists()
-        for path in pair
-    ]
+    named = re.compile(rf"{re.escape(out.stem)}-\d{{5}}(\.thermal)?\.png")
+    return [path for path in folder.glob("*.png") if named.fullmatch(path.name)] if folder else []
 
 
 def _own_gsd_m(lay: Lay, width_m: float) -> float:
@@ -186,11 +181,11 @@ def _ties(
 
     def overhead(number: int) -> Overhead:
         stored = shelf[number]
-        return Overhead(windows[number], stored[..., :1], stored[..., 1])
+        return Overhead(windows[number], gsd_m, stored[..., :1], stored[..., 1])
 
     ties, pairs = [], list(pairs_among(lays))
     for done, (first, second) in enumerate(pairs, 1):
-        ties.append(ties_between((first, second), overhead(first), overhead(second), gsd_m))
+        ties.append(ties_between((first, second), overhead(first), overhead(second)))
         replay.on_progress("Matching neighbours", done, len(pairs))
     return [one for one in ties if one]
 

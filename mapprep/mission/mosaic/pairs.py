@@ -34,6 +34,9 @@ def write_pairs(mosaic: Path, corner_m: np.ndarray, stored: StoredMap, width_m: 
             (corner_m + np.multiply((raster.width, raster.height), raster.res[0])) / gsd_m - first_px
         ) // _STEP_PX
 
+        if min(rows, cols) < SIDE_PX // _STEP_PX:
+            return 0
+
         def read(band: int, window: Window, shape: tuple[int, int]) -> np.ndarray:
             left, top = (np.array([window.col, window.row]) * gsd_m - corner_m) / raster.res[0]
             place = RasterWindow(left, top, window.width * per_px, window.height * per_px)

@@ -50,7 +50,7 @@ def pairs_among(lays: Sequence[Lay]) -> Iterator[tuple[int, int]]:
         yield from ((int(near[index]), number) for index in list(chosen)[:_MOST_PARTNERS])
 
 
-def ties_between(frames: tuple[int, int], first: Overhead, second: Overhead, gsd_m: float) -> Ties | None:
+def ties_between(frames: tuple[int, int], first: Overhead, second: Overhead) -> Ties | None:
     """The two must be grey. None where they overlap too little, or too few patches agree."""
     if not (shared := first.window.intersection(second.window)):
         return None
@@ -90,7 +90,7 @@ def ties_between(frames: tuple[int, int], first: Overhead, second: Overhead, gsd
             for grey, points in zip(greys, corners_px, strict=True)
         ]
     )
-    points_m = (corners_px + (around.col, around.row) + _PATCH_PX / 2) * gsd_m
+    points_m = (corners_px + (around.col, around.row) + _PATCH_PX / 2) * first.gsd_m
     return Ties(frames, points_m, patches.mean(axis=(2, 3)), patches.std(axis=(2, 3)))
 
 

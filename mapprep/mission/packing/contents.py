@@ -33,7 +33,7 @@ from mapprep.onboard.store.tiles import TileReader
 _ROUNDED_ZSTD_LEVEL = 9  # rounded pixels do repeat
 
 # An array, the level it belongs to (None for terrain), the ground to keep of it, and how to round it.
-Part = tuple[TiledArray, int | None, Corridor | None, Rounding | None]
+PackedArray = tuple[TiledArray, int | None, Corridor | None, Rounding | None]
 
 
 class Contents:
@@ -107,7 +107,7 @@ class Contents:
         )
         return LevelRecord(number=number, tiles=tiles)
 
-    def _parts(self, selection: Selection) -> Iterator[Part]:
+    def _parts(self, selection: Selection) -> Iterator[PackedArray]:
         metadata = self._stored.metadata
         for number in selection.levels:
             level = LevelLayout.of(metadata.grid, number)
@@ -121,7 +121,7 @@ class Contents:
         if metadata.terrain:
             yield terrain_array(metadata.terrain.grid), None, selection.corridor, None
 
-    def _kept_shards(self, part: Part) -> Iterator[tuple[Index, set[Index]]]:
+    def _kept_shards(self, part: PackedArray) -> Iterator[tuple[Index, set[Index]]]:
         array, level, corridor, _ = part
         wanted = None
         if corridor:
@@ -131,10 +131,10 @@ class Contents:
             if kept := tiles if wanted is None else tiles & wanted:
                 yield shard, kept
 
-    def _measure(self, part: Part) -> dict[str, int]:
+    def _measure(self, part: PackedArray) -> dict[str, int]:
         return {path: len(content) for path, content in self._cut(part)}
 
-    def _cut(self, part: Part) -> Iterator[File]:
+    def _cut(self, part: PackedArray) -> Iterator[File]:
         array, _, _, rounding = part
         for shard, kept in self._kept_shards(part):
             path = array.shard_path(shard)

@@ -9,7 +9,8 @@ from mapprep.mission.placing.exif import EMPTY, retagged_tiff
 from mapprep.mission.placing.geotag import Geotag
 from mapprep.mission.placing.xmp import retagged_xmp
 
-STARTS = _JPEG, _PNG, *_TIFFS = b"\xff\xd8", b"\x89PNG\r\n\x1a\n", b"II*\0", b"MM\0*"
+_JPEG, _PNG = b"\xff\xd8", b"\x89PNG\r\n\x1a\n"
+STARTS = _JPEG, _PNG, b"II*\0", b"MM\0*"
 
 _APP0, _APP1, _APP2, _SCAN = b"\xff\xe0", b"\xff\xe1", b"\xff\xe2", b"\xff\xda"
 _EXIF, _XMP, _MPF = b"Exif\0\0", b"http://ns.adobe.com/xap/1.0/\0", b"MPF\0"

@@ -11,7 +11,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
-from mapprep.mission.placing.shapes import Legs, LonLat, Shapes
+from mapprep.mission.placing.shapes import Legs, Shapes
+from mapprep.onboard.store.plane import LonLat
 
 _MARK = "mapprep locate"
 _KMZ_MEMBER = "mapprep-locate.kml"

@@ -4,6 +4,7 @@ import hashlib
 import io
 import math
 import os
+import statistics
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -27,9 +28,9 @@ from mapprep.onboard.store.integrity import OnProgress
 GEO_FILE = "geo.txt"
 
 _GEO_START = f"EPSG:4326\n# {FROM_A_MAP}\n"
+_RECEIPTS = ".mapprep-copies"  # a line for each copy that was ever written in the folder
 _SUFFIXES = frozenset({".jpg", ".jpeg", ".tif", ".tiff", ".png"})
 _STILL_QUALITY = 95
-_TAIL_BYTES = 256
 _ALTITUDE_SIGMA_M = 10.0  # of a barometer, or of a terrain model
 
 
@@ -69,10 +70,13 @@ def plan_copies(frames: Sequence[Frame], folder: Path) -> list[Copy]:
         raise UsageError(f"{geo} exists, and this command did not write it. Give --geotag another folder.")
     names = _names([frames[number] for number in firsts.values()])
     copies = [Copy(n, frames[n], folder / name) for n, name in zip(firsts.values(), names, strict=True)]
+    ledger = folder / _RECEIPTS
+    receipts = set(ledger.read_text("ascii", "replace").split()) if ledger.exists() else set()
     for copy in copies:
-        if copy.path.is_symlink() or (copy.path.exists() and not _is_earlier_copy(copy, originals)):
+        if copy.path.is_symlink() or (copy.path.exists() and not _is_earlier_copy(copy, originals, receipts)):
             raise UsageError(
-                f"{copy.path} exists, and is not a copy of {copy.frame.name}. Give --geotag another folder."
+                f"{copy.path} exists, and is not a copy of {copy.frame.name} as this command wrote it. "
+                "Give --geotag another folder."
             )
     return copies
 
@@ -86,32 +90,37 @@ def write_copies(
 ) -> tuple[list[str], str | None]:
     """What the user should know, and what failed. `false_tags` are the frames whose own position is wrong."""
     rows, failures, counts, folder = [], [], Counter[str](), copies[0].path.parent
-    write_whole(folder / GEO_FILE, _GEO_START.encode())  # marks the folder, should this run be cut short
+    write_whole(folder / GEO_FILE, _GEO_START.encode())  # no stale positions, should this run be cut short
     with closing(FrameLoader()) as loader:
         for done, copy in enumerate(copies, 1):
             fix = result if isinstance(result := located[copy.number].result, Fix) else None
-            is_false, data = copy.number in false_tags, b"" if copy.frame.in_video else _original(copy.frame)
-            geotag, recorded_m = None, None if is_false else _recorded_altitude_m(copy.frame)
+            is_false, data = copy.number in false_tags, _original(copy.frame)
+            recorded_m, identity = (
+                None if is_false else _recorded_altitude_m(copy.frame),
+                _identity(copy.frame, data),
+            )
+            geotag, row = None, None
             if fix:
                 found_m = _found_altitude_m(fix, navigator) if recorded_m is None else None
                 position = Position(fix.lat_deg, fix.lon_deg, fix.accuracy_m)
-                geotag = Geotag(position, recorded_m is not None, found_m, _identity(copy.frame, data))
+                geotag = Geotag(position, recorded_m is not None, found_m, identity)
                 heights_m = (
                     recorded_m,
                     _found_altitude_m(fix, navigator),
                     copy.frame.hints.height_above_takeoff_m,
                     fix.height_m,
                 )
-                rows.append(_GeoRow(copy.path.name, fix, heights_m))
+                row = _GeoRow(copy.path.name, fix, heights_m)
             elif is_false and not copy.frame.in_video:
-                geotag = Geotag(None, False, None, _identity(copy.frame, data))
+                geotag = Geotag(None, False, None, identity)
             try:
-                counts[_write(copy, data, geotag, loader)] += 1
+                counts[_write(copy, data, identity, geotag, loader)] += 1
+                rows += [row] if row else []
             except (ValueError, UnreadableFrameError) as error:
                 failures.append(f"{copy.frame.name} ({error})")
                 copy.path.unlink(missing_ok=True)  # an earlier run's position
             on_progress("Geotagging", done, len(copies))
-    listed = [row for row in rows if row.name.split() == [row.name] and not row.name.startswith("#")]
+    listed = list(filter(_is_listable, rows))
     write_whole(folder / GEO_FILE, os.fsencode(_geo_text(listed)))
     notes = ["Copies: " + "; ".join(f"{count} {what}" for what, count in counts.items()) + "."]
     if len(listed) < len(rows):
@@ -121,12 +130,16 @@ def write_copies(
     return notes, f"{len(failures)} could not be geotagged, such as {failures[0]}." if failures else None
 
 
+def _is_listable(row: _GeoRow) -> bool:
+    return row.name.split() == [row.name] and not row.name.startswith("#")
+
+
 def _found_altitude_m(fix: Fix, navigator: Navigator) -> float | None:
     ground_m = navigator.elevation_m(fix.lat_deg, fix.lon_deg)
     return None if ground_m is None or fix.height_m is None else ground_m + fix.height_m
 
 
-def _write(copy: Copy, data: bytes, geotag: Geotag | None, loader: FrameLoader) -> str:
+def _write(copy: Copy, data: bytes, identity: str, geotag: Geotag | None, loader: FrameLoader) -> str:
     """What became of it, in words."""
     if copy.frame.in_video:
         if geotag is None:
@@ -138,7 +151,10 @@ def _write(copy: Copy, data: bytes, geotag: Geotag | None, loader: FrameLoader) 
         data = still.getvalue()
     elif not data.startswith(STARTS) and geotag is None:
         return "left out, being unreadable"
-    write_whole(copy.path, retagged(data, geotag) if geotag else data)
+    data = retagged(data, geotag) if geotag else data
+    with copy.path.with_name(_RECEIPTS).open("a", encoding="ascii") as ledger:
+        ledger.write(f"\n{_receipt(identity, data)}")
+    write_whole(copy.path, data)
     if geotag is None:
         return "unchanged, having no fix"
     return "with the position found" if geotag.position else "with a false position removed"
@@ -166,7 +182,7 @@ def _names(frames: Sequence[Frame]) -> list[str]:
 
 def _original(frame: Frame) -> bytes:
     try:
-        return frame.path.read_bytes()
+        return b"" if frame.in_video else frame.path.read_bytes()
     except OSError:  # the fixes table says why
         return b""
 
@@ -179,17 +195,15 @@ def _identity(frame: Frame, data: bytes) -> str:
     ).hexdigest()
 
 
-def _is_earlier_copy(copy: Copy, originals: set[Path]) -> bool:
+def _receipt(identity: str, data: bytes) -> str:
+    return hashlib.sha256(identity.encode() + data).hexdigest()
+
+
+def _is_earlier_copy(copy: Copy, originals: set[Path], receipts: set[str]) -> bool:
+    """Of this very frame, and not edited since."""
     if not copy.path.is_file() or copy.path.resolve() in originals:
         return False
-    data, original = copy.path.read_bytes(), b"" if copy.frame.in_video else _original(copy.frame)
-    if data == original:  # without the mark, the folder is more likely a backup
-        return copy.path.with_name(GEO_FILE).exists()
-    identity = _identity(copy.frame, original).encode()
-    # One that has been edited since still names its original, but its pixels end otherwise.
-    return identity in data and (
-        copy.frame.in_video or original[-_TAIL_BYTES:] in data or not data.startswith(STARTS[0])
-    )
+    return _receipt(_identity(copy.frame, _original(copy.frame)), copy.path.read_bytes()) in receipts
 
 
 def _recorded_altitude_m(frame: Frame) -> float | None:
@@ -199,15 +213,20 @@ def _recorded_altitude_m(frame: Frame) -> float | None:
 
 
 def _geo_text(rows: Sequence[_GeoRow]) -> str:
-    """Accuracies come after the height, so one kind of height that all the photos have is written."""
+    """Accuracies come after the height, so one kind of height that all the photos have is written.
+
+    It is shifted to the recorded altitudes' datum, since photos that are not listed are placed by those.
+    """
     kinds = zip(*(row.heights_m for row in rows), strict=True)
     heights_m = next((kind for kind in kinds if None not in kind), (None,) * len(rows))
+    both = [(row.heights_m[0], height_m) for row, height_m in zip(rows, heights_m, strict=True)]
+    shift_m = statistics.median([a - b for a, b in both if a is not None and b is not None] or [0])
     lines = []
     for row, height_m in zip(rows, heights_m, strict=True):
         fix, more = row.fix, ""
         if height_m is not None:
             angles_deg = fix.heading_deg, fix.pitch_deg - STRAIGHT_DOWN_DEG, fix.roll_deg
             sigmas_m = fix.accuracy_m, math.hypot(fix.height_sigma_m or 0, _ALTITUDE_SIGMA_M)
-            more = "".join(f" {value:z.2f}" for value in (height_m, *angles_deg, *sigmas_m))
+            more = "".join(f" {value:z.2f}" for value in (height_m + shift_m, *angles_deg, *sigmas_m))
         lines.append(f"{row.name} {fix.lon_deg:.8f} {fix.lat_deg:.8f}{more}\n")
     return _GEO_START + "".join(lines)

@@ -97,12 +97,13 @@ def place(
         located = replay.locate(causal)
         disputes, notes = replay.disputes(located), replay.notes
         false_tags = replay.false_tags(located, disputes) if targets.geotag else set()
-        # Each causal row stands on the rows before it alone.
-        located = located if causal else in_the_light_of(disputes, located)
-        unclear, failure = frames_blamed_on(disputes, "unclear", "fixes"), None
+        # Each causal row stands on the rows before it alone. A copy is always tagged with hindsight.
+        reviewed = in_the_light_of(disputes, located)
+        located = located if causal else reviewed
+        disputed, failure = frames_blamed_on(disputes, "unclear", "fixes", "map"), None
         for path in targets.out:
             if known := FORMATS.get(path.suffix.lower()):
-                write_whole(path, known.encode(legs_of(located, replay.unix_times_s, unclear)))
+                write_whole(path, known.encode(legs_of(located, replay.unix_times_s, disputed)))
             else:
                 write_fixes_table(located, path)
         if targets.report:
@@ -114,7 +115,7 @@ def place(
                 evaluation_page(without_truth(map_path, replay, located, disputes), on_progress),
             )
         if targets.geotag:
-            told, failure = write_copies(copies, located, false_tags, replay.navigator, on_progress)
+            told, failure = write_copies(copies, reviewed, false_tags, replay.navigator, on_progress)
             notes += told
     return PlacedFlight(located, disputes, notes, failure)
 

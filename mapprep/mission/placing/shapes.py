@@ -9,12 +9,10 @@ import numpy as np
 
 from mapprep.onboard.navigation.fix import Fix
 from mapprep.onboard.navigation.fixes_table import LocatedFrame
-from mapprep.onboard.store.plane import moved
+from mapprep.onboard.store.plane import LonLat, moved
 
 _SIGMAS_95 = math.sqrt(-2 * math.log(0.05))  # an ellipse so many sigmas wide holds 95 % of positions
 _AROUND = np.linspace(0, 2 * math.pi, 24, endpoint=False)
-
-LonLat = tuple[float, float]
 
 
 @dataclass(frozen=True)

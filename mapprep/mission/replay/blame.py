@@ -7,15 +7,15 @@ from itertools import pairwise
 import numpy as np
 
 from mapprep.mission.replay.dispute import Blamed
-from mapprep.mission.replay.tracks import LEAP_M, WITNESSES, Leaps, Pair, on_separate_ground
+from mapprep.mission.replay.tracks import CAMERA_WIDTHS, WITNESSES, Comparison, Leaps, on_separate_ground
+from mapprep.onboard.flight.watch import JUMP_M
 from mapprep.onboard.navigation.calibration import MOST_OFFSET_M
 
 _FASTEST_DRIFT_MPS, _LONGEST_LINK_S = 10.0, 20.0
-_CAMERA_WIDTHS = 0.5  # a wrong tilt or a late picture moves a fix by less
 _CONSTANTS_FIT_M = 8.0
 
 
-def verdict(pairs: Sequence[Pair], run: range, by_map: Leaps, by_receiver: Leaps) -> tuple[Blamed, str]:
+def verdict(pairs: Sequence[Comparison], run: range, by_map: Leaps, by_receiver: Leaps) -> tuple[Blamed, str]:
     """An aircraft cannot leap. Failing that, only fixes that bear each other out can outweigh a receiver."""
     ends = [pairs[n - 1 : n + 1] for n in (run.start, run.stop) if 0 < n < len(pairs)]
     changes = [(b.apart_m - a.apart_m, a.time_s, b.time_s) for a, b in ends]
@@ -24,7 +24,7 @@ def verdict(pairs: Sequence[Pair], run: range, by_map: Leaps, by_receiver: Leaps
     if leaps_m := [abs(change_m) for change_m, *span_s in changes if by_receiver.explain(change_m, *span_s)]:
         return "receiver", f"it leaps {max(leaps_m):.0f} m while the fixes run on"
     inside = pairs[run.start : run.stop]
-    if all(abs(one.apart_m) < _CAMERA_WIDTHS * one.width_m for one in inside):
+    if all(abs(one.apart_m) < CAMERA_WIDTHS * one.width_m for one in inside):
         return "unclear", "a camera's own faults could move its fixes as far"
     breaks = [n for n, (a, b) in enumerate(pairwise(inside), 1) if not _follows(a, b)]
     chain = max((inside[start:end] for start, end in pairwise([0, *breaks, len(inside)])), key=len)
@@ -33,7 +33,7 @@ def verdict(pairs: Sequence[Pair], run: range, by_map: Leaps, by_receiver: Leaps
     return "unclear", "too few fixes on separate ground bear each other out"
 
 
-def constant_misses_m(pairs: Sequence[Pair]) -> np.ndarray | None:
+def constant_misses_m(pairs: Sequence[Comparison]) -> np.ndarray | None:
     """For each pair, where one offset of the map and one of the camera explain why they differ.
 
     Those must have held from the start, and also wherever the two happen to agree.
@@ -54,17 +54,15 @@ def constant_misses_m(pairs: Sequence[Pair]) -> np.ndarray | None:
             misses_m = abs(aparts_m - design @ offsets_m)
             weights = is_fitted / np.hypot(misses_m, 1)
         holds = all(np.median(misses_m[part]) < _CONSTANTS_FIT_M for part in (is_first, agrees) if part.any())
-        is_small = (
-            abs(offsets_m[0]) <= MOST_OFFSET_M and abs(offsets_m[1]) < _CAMERA_WIDTHS * pairs[0].width_m
-        )
+        is_small = abs(offsets_m[0]) <= MOST_OFFSET_M and abs(offsets_m[1]) < CAMERA_WIDTHS * pairs[0].width_m
         if len(numbers) > 1 and holds and is_small and not agrees[misses_m < _CONSTANTS_FIT_M].all():
             return design @ offsets_m
     return None
 
 
-def _follows(first: Pair, second: Pair) -> bool:
+def _follows(first: Comparison, second: Comparison) -> bool:
     """Whether they differ from the recorded track alike, but for a drift."""
     span_s, sigma_m = second.time_s - first.time_s, math.hypot(first.fix.sigma_m, second.fix.sigma_m)
-    allowed_m = LEAP_M + 3 * sigma_m + _FASTEST_DRIFT_MPS * span_s
+    allowed_m = JUMP_M + 3 * sigma_m + _FASTEST_DRIFT_MPS * span_s
     is_frozen = first.recorded == second.recorded  # a jammed receiver may repeat its last position
     return span_s <= _LONGEST_LINK_S and (is_frozen or abs(second.apart_m - first.apart_m) < allowed_m)

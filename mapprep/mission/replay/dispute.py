@@ -1,11 +1,14 @@
 """A stretch of a flight in which the recorded track and the map's fixes disagree."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Literal
 
-from mapprep.onboard.navigation.fix import Fix, NoFix
+from mapprep.mission.replay.tracks import CAMERA_WIDTHS
+from mapprep.onboard.matching.geometry import ground_width_m
+from mapprep.onboard.navigation.fix import Carried, Fix, NoFix
 from mapprep.onboard.navigation.fixes_table import LocatedFrame
 
 Blamed = Literal["receiver", "fixes", "map", "unclear"]
@@ -49,14 +52,26 @@ def doubted_fixes(disputes: Sequence[Dispute]) -> set[int]:
 
 
 def in_the_light_of(disputes: Sequence[Dispute], located: Sequence[LocatedFrame]) -> list[LocatedFrame]:
-    """Without the fixes that are likely wrong, and with a map's error as large as it was seen to be."""
+    """Without the fixes that are likely wrong, and with an offset that may be real in each accuracy."""
     rows = list(located)
-    for dispute in (one for one in disputes if one.blamed == "map"):
+    for dispute in disputes:
         for number in dispute.frames:
-            if isinstance(fix := rows[number].result, Fix):
+            if isinstance(fix := rows[number].result, Fix) and _may_be_offset(fix, dispute):
                 accuracy_m = max(fix.accuracy_m, math.hypot(fix.sigma_m, dispute.apart_m or 0))
                 rows[number] = replace(rows[number], result=replace(fix, accuracy_m=accuracy_m))
     for number in doubted_fixes(disputes):
         if isinstance(rows[number].result, Fix):
-            rows[number] = replace(rows[number], result=NoFix(WITHDRAWN))
+            for one in (number, *_carried_beside(rows, number)):
+                rows[one] = replace(rows[one], result=NoFix(WITHDRAWN))
     return rows
+
+
+def _may_be_offset(fix: Fix, dispute: Dispute) -> bool:
+    """Further apart than a camera's faults reach, only a false match would do, and those are rare."""
+    is_near = (dispute.apart_m or 0) < CAMERA_WIDTHS * ground_width_m(fix.frame_to_plane)
+    return dispute.blamed == "map" or (dispute.blamed == "unclear" and is_near)
+
+
+def _carried_beside(rows: Sequence[LocatedFrame], number: int) -> Iterator[int]:
+    for numbers in (range(number + 1, len(rows)), reversed(range(number))):
+        yield from takewhile(lambda one: isinstance(rows[one].result, Carried), numbers)

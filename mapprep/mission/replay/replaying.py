@@ -8,10 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
+from mapprep.mission.replay.comparing import find_disputes
 from mapprep.mission.replay.dispute import Dispute, frames_blamed_on
-from mapprep.mission.replay.disputes import find_disputes
 from mapprep.mission.replay.tracks import Timed
 from mapprep.onboard.errors import UsageError
 from mapprep.onboard.flight.receiver import ReceiverReport
@@ -24,8 +22,7 @@ from mapprep.onboard.navigation.locating import Paths, frames_for, locate_frames
 from mapprep.onboard.navigation.locator import Method
 from mapprep.onboard.navigation.navigator import Navigator, open_navigator
 from mapprep.onboard.store.integrity import OnProgress
-from mapprep.onboard.store.plane import LatLon, MapPlane, offset_m
-from mapprep.onboard.store.reader import open_map
+from mapprep.onboard.store.plane import LatLon, offset_m
 
 if TYPE_CHECKING:
     from mapprep.autopilot import Joined
@@ -154,10 +151,8 @@ def open_replay(
 
 def _elevation_m(map_path: Path | str, place: LatLon | None) -> float | None:
     """From the map's terrain: a receiver's altitude has another datum, and may be false."""
-    with open_map(map_path) as stored:
-        plane = MapPlane(stored.levels[0].grid)
-        found_m = stored.elevation_m(*plane.to_east_north(plane.from_lat_lon([place]))) if place else None
-    return None if found_m is None or np.isnan(found_m[0]) else float(found_m[0])
+    with open_navigator(map_path) as navigator:
+        return navigator.elevation_m(*place) if place else None
 
 
 def _place(navigator: Navigator, frame: Frame) -> LatLon | None:

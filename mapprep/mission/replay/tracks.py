@@ -9,16 +9,16 @@ from itertools import pairwise
 
 import numpy as np
 
+from mapprep.onboard.flight.watch import JUMP_M, MOST_ACCELERATION_MPS2
 from mapprep.onboard.matching.geometry import centre_of, ground_width_m
 from mapprep.onboard.navigation.fix import Fix
 from mapprep.onboard.navigation.fixes_table import LocatedFrame
 from mapprep.onboard.store.plane import LatLon, offset_m
 
 WITNESSES = 3  # fixes on separate ground, which chance does not line up
-LEAP_M = 15.0
+CAMERA_WIDTHS = 0.5  # a wrong tilt or a late picture moves a fix by less
 
 _SEPARATE_WIDTHS = 0.7
-_MOST_ACCELERATION_MPS2 = 10.0
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Timed:
 
 
 @dataclass(frozen=True)
-class Pair:
+class Comparison:
     """A fix, and where the receiver was."""
 
     number: int
@@ -72,11 +72,11 @@ class Leaps:
     def explain(self, change_m: complex, first_s: float, last_s: float) -> bool:
         """Whether one leap between those times is this change."""
         moves_m = self.moves_m[(self.times_s[:-1] >= first_s) & (self.times_s[1:] <= last_s)]
-        return abs(change_m) > LEAP_M and bool((abs(moves_m - change_m) < abs(change_m) / 3).any())
+        return abs(change_m) > JUMP_M and bool((abs(moves_m - change_m) < abs(change_m) / 3).any())
 
 
-def on_separate_ground(pairs: Sequence[Pair], most: int) -> list[Pair]:
-    chosen: list[Pair] = []
+def on_separate_ground(pairs: Sequence[Comparison], most: int) -> list[Comparison]:
+    chosen: list[Comparison] = []
     for pair in pairs:
         apart_m = (centre_of(pair.fix.frame_to_plane) - centre_of(one.fix.frame_to_plane) for one in chosen)
         if len(chosen) < most and all(np.hypot(*one) > _SEPARATE_WIDTHS * pair.width_m for one in apart_m):
@@ -87,7 +87,7 @@ def on_separate_ground(pairs: Sequence[Pair], most: int) -> list[Pair]:
 def strays_among(frames: Sequence[Timed]) -> set[int]:
     """The numbers of fixes that leap away from the rest, and are too few to bear each other out."""
     pairs = [
-        Pair(one.number, one.time_s, fix, (fix.lat_deg, fix.lon_deg))
+        Comparison(one.number, one.time_s, fix, (fix.lat_deg, fix.lon_deg))
         for one in frames
         if isinstance(fix := one.located.result, Fix)
     ]
@@ -96,7 +96,7 @@ def strays_among(frames: Sequence[Timed]) -> set[int]:
         np.array([one.fix.sigma_m for one in pairs]),
     )
     spans_s = np.maximum(np.diff(leaps.times_s), 1.0)  # photos are timed to the second
-    allowed_m = LEAP_M + 3 * np.hypot(sigmas_m[1:], sigmas_m[:-1]) + _MOST_ACCELERATION_MPS2 * spans_s**2 / 2
+    allowed_m = JUMP_M + 3 * np.hypot(sigmas_m[1:], sigmas_m[:-1]) + MOST_ACCELERATION_MPS2 * spans_s**2 / 2
     ends = [0, *np.flatnonzero(abs(leaps.moves_m) > allowed_m) + 1, len(pairs)]
     *others, _ = sorted((pairs[start:end] for start, end in pairwise(ends)), key=len)
     return {

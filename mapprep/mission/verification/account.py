@@ -8,7 +8,7 @@ from mapprep.mission.verification.appearance import Sight
 from mapprep.mission.verification.gaps import RouteStretch
 from mapprep.mission.verification.rating import GroundKind
 from mapprep.mission.verification.verifying import SimulatedFlight, Verification
-from mapprep.mission.wording import Row, percent
+from mapprep.mission.wording import SummaryRow, percent
 
 _PATCHES_LISTED = 3
 
@@ -32,7 +32,7 @@ def headline(result: Verification) -> str:
     return "The ground is rated. No route was given, so no flight was checked."
 
 
-def rows(result: Verification) -> Iterator[Row]:
+def rows(result: Verification) -> Iterator[SummaryRow]:
     conditions, camera = result.conditions, result.conditions.camera
     width_m, length_m = conditions.footprint_m
     yield "Camera", f"{camera.name}, {conditions.sight}, {camera.hfov_deg:g} degrees"
@@ -49,7 +49,7 @@ def rows(result: Verification) -> Iterator[Row]:
         yield patch.ground.value.capitalize(), f"{patch.area_m2 / 1e4:,.1f} ha {where}"
 
 
-def _flight_rows(result: Verification, flight: SimulatedFlight) -> Iterator[Row]:
+def _flight_rows(result: Verification, flight: SimulatedFlight) -> Iterator[SummaryRow]:
     conditions, gap = result.conditions, flight.longest_gap
     low_m, high_m = (pick(trial.station.height_m for trial in flight.trials) for pick in (min, max))
     heights = f", {low_m:.0f} to {high_m:.0f} m above the ground" if high_m - low_m >= 1 else ""

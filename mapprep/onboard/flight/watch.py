@@ -11,6 +11,7 @@ from ..store.plane import LatLon, offset_m
 from .receiver import ReceiverReport
 from .reckoning import PositionEstimate
 
+JUMP_M, MOST_ACCELERATION_MPS2 = 15.0, 10.0
 STEADY_S = 10.0  # a receiver must behave for so long to be trusted again
 
 # Chosen from what receivers and maps do, and checked by `benchmarks.firmware`.
@@ -18,7 +19,6 @@ _RECEIVER_M, _RECEIVER_WANDER_M = 2.0, 1.5  # sigmas: its error, and how that ch
 _MAP_UNDERSTATED = 1.5  # a map's stated accuracy is often a guess
 _MAP_SPAN_M = 3000.0  # over which its offset becomes another
 _TURNING_SIGMAS = 1.5  # of a fix: a wrong mount or latency moves it ahead, whichever way that is
-_JUMP_M, _MOST_ACCELERATION_MPS2 = 15.0, 10.0
 _AGREES_SIGMAS, _DIFFERS_SIGMAS = 2.5, 3.5
 _PROOF_SIGMA_S, _MOST_EXCESS_SIGMAS = 1.5, 2.0  # so that no single fix, however far off, convicts
 _MOST_STEP_S = 0.5
@@ -79,7 +79,7 @@ class Watch:
             self._steady_since_s, self._jumped_m = math.inf, self._jumped_m + jump_m
         self._steady_since_s = min(self._steady_since_s, report.time_s)
         if self.fault and self.is_steady and not self.is_refuted:
-            is_back = self.fault is not Fault.JUMPS or math.hypot(*self._jumped_m) < _JUMP_M
+            is_back = self.fault is not Fault.JUMPS or math.hypot(*self._jumped_m) < JUMP_M
             if self._sigmas_apart(known, report.lat_lon_deg)[0] < _AGREES_SIGMAS if known else is_back:
                 self.fault, self._jumped_m = None, np.zeros(2)
 
@@ -130,4 +130,4 @@ def jump_between_m(last: ReceiverReport, report: ReceiverReport) -> np.ndarray:
     elapsed_s = report.time_s - last.time_s
     flown_m = np.add(last.velocity_mps, report.velocity_mps) / 2 * elapsed_s
     missed_m = offset_m(last.lat_lon_deg, report.lat_lon_deg) - flown_m
-    return missed_m * (math.hypot(*missed_m) > _JUMP_M + _MOST_ACCELERATION_MPS2 * elapsed_s**2 / 2)
+    return missed_m * (math.hypot(*missed_m) > JUMP_M + MOST_ACCELERATION_MPS2 * elapsed_s**2 / 2)

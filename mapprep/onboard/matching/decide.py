@@ -8,7 +8,7 @@ import numpy as np
 
 from .geometry import ground_width_m, is_same_place, transform
 from .hints import Circle
-from .measure.measurer import Measurement, Placement
+from .measurer import Measurement, Placement
 from .policy import Policy
 
 

@@ -12,6 +12,7 @@ from ..store.descriptors.gradients import CELL_PX, describe_gradients
 from ..store.grid import Window
 from ..store.reference import ReferenceLevel, ReferenceMap
 from ..store.salvage import SalvagedLevel
+from ..store.values import whole_cells
 from .networks import OnnxNetwork, load_network
 from .view import Picture, View
 
@@ -91,13 +92,6 @@ def detrended_gradients(view: View) -> Features:
     return _combine(
         [describe_gradients(view.grey, view.valid)], ["gradient"], whole_cells(view.valid, CELL_PX)
     )
-
-
-def whole_cells(valid: np.ndarray, cell_px: int) -> np.ndarray:
-    share = cv2.resize(
-        valid.astype(np.uint8) * 255, None, fx=1 / cell_px, fy=1 / cell_px, interpolation=cv2.INTER_AREA
-    )
-    return share == 255
 
 
 def _combine(layers: Sequence[np.ndarray], kinds: Sequence[str], valid: np.ndarray) -> Features:

@@ -11,8 +11,8 @@ from .decide import Expectation, Inquiry, Match, Refused, decide
 from .descriptors import Describer
 from .geometry import centre_of, ground_width_m, is_same_place
 from .hints import Circle, PlaneHints
-from .measure.measurer import Measurement, Measurer
 from .measure.twins import grain_deg, half_turn_share
+from .measurer import Measurement, Measurer
 from .policy import POLICY, Policy
 from .propose.candidates import Candidate, Search
 from .propose.guesses import Guess

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .measure.evidence import Evidence
-from .measure.measurer import Measurement
+from .measurer import Measurement
 from .pose.mixture import Pose
 
 

@@ -7,7 +7,8 @@ a flight can.
 import cv2
 import numpy as np
 
-from .descriptors import Features, whole_cells
+from ..store.values import whole_cells
+from .descriptors import Features
 from .view import View
 
 TONE_CELL_PX = 2

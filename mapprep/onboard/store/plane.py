@@ -12,6 +12,7 @@ from .grid import Grid
 ELLIPSOID = Geod(ellps="WGS84")
 
 LatLon = tuple[float, float]
+LonLat = tuple[float, float]
 
 _FAR_OFF_M = 1e8
 

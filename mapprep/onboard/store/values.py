@@ -1,5 +1,6 @@
 """How computed values become stored ones, for the build and for a reader that has to describe again."""
 
+import cv2
 import numpy as np
 
 from .descriptors import gradients
@@ -12,16 +13,19 @@ def quantize(values: np.ndarray) -> np.ndarray:
     return np.clip(np.rint(steps, out=steps), -127, 127, out=steps).astype(np.int8)
 
 
-def whole_cells(valid: np.ndarray, rows: int) -> np.ndarray:
-    """A mask of pixels, cut into this many rows of square cells -> the cells that no hole touches."""
-    cell_px = valid.shape[0] // rows
-    strips = np.logical_and.reduce(valid.reshape(rows, cell_px, -1), axis=1)
-    return np.logical_and.reduce(strips.reshape(rows, -1, cell_px), axis=2)
+def whole_cells(valid: np.ndarray, cell_px: int) -> np.ndarray:
+    """The cells that no hole touches."""
+    share = cv2.resize(
+        valid.astype(np.uint8) * 255, None, fx=1 / cell_px, fy=1 / cell_px, interpolation=cv2.INTER_AREA
+    )
+    return share == 255
 
 
 def stored_cells(cells: np.ndarray, valid: np.ndarray) -> np.ndarray:
     """(channels, rows, columns) descriptors and the mask of their pixels -> int8, zero over holes."""
-    return quantize(cells) if valid.all() else quantize(cells) * whole_cells(valid, cells.shape[1])
+    return (
+        quantize(cells) if valid.all() else quantize(cells) * whole_cells(valid, len(valid) // cells.shape[1])
+    )
 
 
 def stored_gradients(grey: np.ndarray, valid: np.ndarray, halo_px: int) -> np.ndarray:

@@ -16,7 +16,7 @@ from mapprep.sources.options import SourceOptions, parse_dates
 from mapprep.sources.web.cache import Cache
 from mapprep.sources.web.documents import fetch_document
 from mapprep.sources.web.presets import ImageryPreset
-from mapprep.sources.web.stac_items import Asset, Document, Provider
+from mapprep.sources.web.stac_items import Asset, Provider, StacDocument
 from mapprep.sources.web.transport import Request
 from mapprep.sources.web.urls import is_url, query_of, resolved, with_credentials_of, with_query
 
@@ -59,7 +59,7 @@ def find_scenes(
     return [catalogue.scene(item, asset, collection) for item, asset in assets if asset]
 
 
-def _suits(item: Document, preset: ImageryPreset | None) -> bool:
+def _suits(item: StacDocument, preset: ImageryPreset | None) -> bool:
     if preset is None:
         return True
     licence = "-".join((item.properties.license or "").upper().split())  # older items write "CC-BY 4.0"
@@ -68,7 +68,7 @@ def _suits(item: Document, preset: ImageryPreset | None) -> bool:
 
 
 def _why_none(
-    near: list[Document], usable: list[Document], area: BaseGeometry | None, options: SourceOptions
+    near: list[StacDocument], usable: list[StacDocument], area: BaseGeometry | None, options: SourceOptions
 ) -> str:
     if usable:
         years = ", ".join(sorted({item.date[:4] or "undated" for item in usable}))
@@ -79,9 +79,9 @@ def _why_none(
     return f"has no imagery{place}. Check that latitude and longitude are not swapped, or use another source."
 
 
-def _covering(items: list[Document], area: BaseGeometry) -> list[Document]:
+def _covering(items: list[StacDocument], area: BaseGeometry) -> list[StacDocument]:
     newest_first = sorted(items, key=lambda item: (item.date, item.id), reverse=True)
-    chosen: list[Document] = []
+    chosen: list[StacDocument] = []
     gap = area
     # Catalogues give 0.6 m as 0.5999999999999952, hence the rounding.
     for item in sorted(newest_first, key=lambda i: (-int(i.date[:4] or 0), round(i.properties.gsd or 0, 3))):
@@ -100,7 +100,7 @@ class _Catalogue:
 
     def items(
         self, area: BaseGeometry | None, collection: str | None
-    ) -> tuple[list[Document], Document | None]:
+    ) -> tuple[list[StacDocument], StacDocument | None]:
         """From a search endpoint, an API's root, a collection, a page of items or one item."""
         collection = query_of(self.url).get("collections") or collection
         if urlsplit(self.url).path.rstrip("/").endswith("/search"):
@@ -120,7 +120,7 @@ class _Catalogue:
         items = self._search(self._keyed(search.href), area, document.id if is_collection else collection)
         return items, document if is_collection else None
 
-    def scene(self, item: Document, asset: Asset, collection: Document | None) -> Scene:
+    def scene(self, item: StacDocument, asset: Asset, collection: StacDocument | None) -> Scene:
         own = item.link("self")
         url = resolved(asset.href, resolved(own.href, self.url) if own else self.url)
         if not is_url(url):
@@ -134,7 +134,7 @@ class _Catalogue:
         name = f"{self.name}/{item.id}"
         return Scene(name, self._keyed(url), asset.band_names, item.date or None, licence, credits)
 
-    def _search(self, url: str, area: BaseGeometry | None, collection: str | None) -> list[Document]:
+    def _search(self, url: str, area: BaseGeometry | None, collection: str | None) -> list[StacDocument]:
         if area is None:
             raise area_needed(self.name)
         # Every year is listed, so that one cached search serves any --date, and a miss can name the years.
@@ -146,9 +146,9 @@ class _Catalogue:
         query = {key: ",".join(map(str, np.atleast_1d(value))) for key, value in asked.items()}
         return self._pages(with_query(url, **query), asked)
 
-    def _pages(self, url: str, asked: dict[str, Any]) -> list[Document]:
+    def _pages(self, url: str, asked: dict[str, Any]) -> list[StacDocument]:
         """`asked` is the search, for a link to the next page that wants it posted."""
-        items: dict[tuple[str | None, str], Document] = {}
+        items: dict[tuple[str | None, str], StacDocument] = {}
         body = None
         for _ in range(MAX_PAGES):
             page = self._get(url, body)
@@ -162,9 +162,9 @@ class _Catalogue:
             f"{self.name} lists over {MAX_PAGES} pages of scenes, the limit. Use a smaller area, or --layer."
         )
 
-    def _get(self, url: str, body: dict[str, Any] | None = None) -> Document:
+    def _get(self, url: str, body: dict[str, Any] | None = None) -> StacDocument:
         request = Request(url, self.name, None if body is None else json.dumps(body, sort_keys=True))
-        return fetch_document(self.cache, request, Document.model_validate_json, "a STAC document")
+        return fetch_document(self.cache, request, StacDocument.model_validate_json, "a STAC document")
 
     def _keyed(self, href: str) -> str:
         keys_only = with_query(self.url, **dict.fromkeys(("collections", "bbox", "datetime", "limit")))

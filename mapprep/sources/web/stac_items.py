@@ -63,7 +63,7 @@ class Properties(BaseModel):
     providers: list[Provider] | None = None
 
 
-class Document(BaseModel):
+class StacDocument(BaseModel):
     """An item, a page of items, a collection or a catalogue."""
 
     type: str = ""
@@ -72,13 +72,13 @@ class Document(BaseModel):
     license: str | None = None
     providers: list[Provider] | None = None
     links: list[StacLink] = []
-    features: list["Document"] | None = None
+    features: list["StacDocument"] | None = None
     geometry: dict[str, Any] | None = None
     properties: Properties = Field(default_factory=lambda: Properties.model_validate({}))
     assets: dict[str, Asset] = {}
 
     @model_validator(mode="after")
-    def _check(self) -> "Document":
+    def _check(self) -> "StacDocument":
         if not (self.type or self.links or self.features is not None):
             raise ValueError("JSON of another kind")
         try:

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...matching.geometry import attitude_over_level, centre_of, ground_width_m, transform
 from ...matching.hints import PlaneHints
-from ...matching.measure.measurer import Placement
 from ...matching.measure.survey import Survey
+from ...matching.measurer import Placement
 from ...matching.pose.mixture import Pose, solve_pose
 from ...matching.terrain import Terrain
 from .belief import Gaussian

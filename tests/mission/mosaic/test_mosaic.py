@@ -109,6 +109,12 @@ def test_its_pairs_are_aligned_and_train_reads_them(heat):
         assert np.hypot(*shift_px) < 1.2
 
 
+def test_a_lone_file_with_a_pairs_name_is_not_replaced(heat, misplaced, tmp_path):
+    (own := tmp_path / "a-00001.png").write_text("a picture")
+    outcome = run("mosaic", misplaced.region, heat[1], "--out", tmp_path / "a.tif", "--pairs", tmp_path)
+    assert (outcome.status, "--overwrite" in outcome.err, own.read_text()) == (1, True, "a picture")
+
+
 def test_neighbours_pull_a_frames_error_out(heat, misplaced, as_mapped, tmp_path, monkeypatch):
     def lays_of(located):
         random, lays = np.random.default_rng(1), making_lays(heat[0].located)

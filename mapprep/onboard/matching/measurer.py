@@ -5,21 +5,21 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ...store.reference import ReferenceMap
-from ..descriptors import Describer
-from ..fitting import Matches
-from ..geometry import camera_over_level, ground_width_m
-from ..hints import PlaneHints
-from ..pose.mixture import Pose, solve_pose
-from ..propose.candidates import Candidate
-from ..propose.guesses import LEAST_WIDTH_PX, MOST_WIDTH_PX, level_for
-from ..terrain import Terrain
-from ..threads import together
-from ..view import Picture
-from .alignment import Aligner, Alignment, Flattening
-from .evidence import Evidence, evidence_of, peak_of
-from .survey import Survey, survey
-from .twins import twin_log_odds
+from ..store.reference import ReferenceMap
+from .descriptors import Describer
+from .fitting import Matches
+from .geometry import camera_over_level, ground_width_m
+from .hints import PlaneHints
+from .measure.alignment import Aligner, Alignment, Flattening
+from .measure.evidence import Evidence, evidence_of, peak_of
+from .measure.survey import Survey, survey
+from .measure.twins import twin_log_odds
+from .pose.mixture import Pose, solve_pose
+from .propose.candidates import Candidate
+from .propose.guesses import LEAST_WIDTH_PX, MOST_WIDTH_PX, level_for
+from .terrain import Terrain
+from .threads import together
+from .view import Picture
 
 _LIKELY_INLIERS = 12
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mapprep.mission.replay.dispute import frames_blamed_on
-from mapprep.mission.replay.disputes import find_disputes
+from mapprep.mission.replay.comparing import find_disputes
+from mapprep.mission.replay.dispute import Dispute, frames_blamed_on, in_the_light_of
 from mapprep.mission.replay.tracks import Timed
-from mapprep.onboard import Fix, NoFix
+from mapprep.onboard import Carried, Fix, NoFix
 from mapprep.onboard.flight.receiver import ReceiverReport
 from mapprep.onboard.frames import Frame
 from mapprep.onboard.matching.geometry import similarity, translation
@@ -133,3 +133,27 @@ def test_a_receivers_own_jump_and_jamming_need_no_map(by_map, blamed):
 def test_a_stretch_ends_when_the_receiver_agrees_again():
     found = disputes(between(50, 70, None), step_s=0.2, count=150, has_velocity=True)
     assert spans(found) == [(50, 70, "jammed", "receiver")]
+
+
+def reviewed(results, frames, blamed, apart_m):
+    rows = [LocatedFrame(Frame("f", Path("f")), result, 1) for result in results]
+    return [
+        row.result
+        for row in in_the_light_of([Dispute(0, 1, "", frames, "differs", blamed, "", apart_m)], rows)
+    ]
+
+
+FIX = Fix(47, 8, 2.0, 47, 8, 90, 100, 20, (), frame_to_plane=similarity(scale=100), accuracy_m=5.0)
+
+
+def test_positions_carried_from_a_withdrawn_fix_go_with_it():
+    carried = Carried(47, 8, 3.0, 1.0, "weak")
+    results = reviewed([FIX, carried, FIX, carried, carried, FIX, carried], (2,), "fixes", 300)
+    assert [type(one) for one in results] == [Fix, NoFix, NoFix, NoFix, NoFix, Fix, Carried]
+
+
+@pytest.mark.parametrize(
+    ("blamed", "apart_m", "accuracy_m"), [("unclear", 40, 40), ("unclear", 900, 5), ("receiver", 40, 5)]
+)
+def test_a_difference_that_may_be_the_cameras_fault_is_in_the_accuracy(blamed, apart_m, accuracy_m):
+    assert reviewed([FIX], (0,), blamed, apart_m)[0].accuracy_m == pytest.approx(accuracy_m, abs=0.1)

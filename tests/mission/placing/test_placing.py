@@ -11,6 +11,7 @@ import numpy as np
 import pyogrio.raw
 import pytest
 import shapely
+from PIL import Image
 
 import mapprep
 from benchmarks.logged_flight import HFOV_DEG, SIZE_PX, write_video
@@ -118,7 +119,7 @@ def test_copies_say_where_they_were_found_and_how_well(spoofed, placed):
             f"{number:02}.jpg",
             row["lon"],
             row["lat"],
-            "130.00",
+            "530.00",  # the datum of the altitudes that were kept
             row["accuracy_m"],
         )
 
@@ -152,6 +153,18 @@ def test_geotagging_replaces_only_its_own_copies(misplaced, spoofed, placed, tmp
         assert (outcome.status, cause in outcome.err, hashes(folder)) == (2, True, before)
 
 
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif"])
+def test_a_copy_that_was_edited_is_kept(misplaced, spoofed, tmp_path, suffix):
+    with Image.open(spoofed[0] / "00.jpg") as photo:
+        photo.save(original := tmp_path / f"photo{suffix}")
+    command = "locate", misplaced.region, original, "--geotag", tmp_path / "copies"
+    assert run(*command).status == run(*command).status == 0
+    data = bytearray((copy := tmp_path / "copies" / original.name).read_bytes())
+    data[len(data) // 2] ^= 1
+    copy.write_bytes(data)
+    assert (run(*command).status, copy.read_bytes()) == (2, data)
+
+
 def test_a_backup_of_the_originals_is_not_taken_for_earlier_copies(misplaced, spoofed, tmp_path):
     backup = shutil.copytree(spoofed[0], tmp_path / "backup")
     outcome = run("locate", misplaced.region, spoofed[0], "--geotag", backup)
@@ -179,13 +192,15 @@ def test_a_fix_that_leaps_away_is_withdrawn_from_every_output(misplaced, spoofed
     assert [row.reason for row in located] == [None, None, WITHDRAWN, None, None, None, None]
     assert (tmp_path / "copies/2.jpg").read_bytes() == (photos / "2.jpg").read_bytes()
     assert mapprep.mosaic(misplaced.region, photos, tmp_path / "a.tif", gsd_m=2).laid == 6
+    mapprep.locate(misplaced.region, photos, geotag=tmp_path / "causal", causal=True)
+    assert hashes(tmp_path / "causal") == hashes(tmp_path / "copies")
 
 
 def test_a_map_that_gnss_shows_to_be_misplaced_widens_every_accuracy(misplaced, spoofed, tmp_path):
     photos = retagged_flight(misplaced, spoofed, tmp_path / "photos", north_deg=0.0005)
-    assert [row.result.accuracy_m for row in mapprep.locate(misplaced.region, photos)] == pytest.approx(
-        [60] * 7, abs=2
-    )
+    located = mapprep.locate(misplaced.region, photos, tmp_path / "a.gpx")
+    assert [row.result.accuracy_m for row in located] == pytest.approx([60] * 7, abs=2)
+    assert (tmp_path / "a.gpx").read_text().count("GNSS disagrees") == 7
     assert mapprep.mosaic(misplaced.region, photos, tmp_path / "a.tif", gsd_m=2).accuracy_m > 58
 
 
@@ -201,7 +216,12 @@ def test_photos_of_one_name_keep_their_folders_names(misplaced, spoofed, tmp_pat
         (tmp_path / folder).mkdir()
         shutil.copy(spoofed[0] / name, tmp_path / folder / "DJI_1.JPG")
     mapprep.locate(misplaced.region, sorted(tmp_path.iterdir()), geotag=tmp_path / "copies")
-    assert set(hashes(tmp_path / "copies")) == {"100MEDIA_DJI_1.JPG", "101MEDIA_DJI_1.JPG", "geo.txt"}
+    assert set(hashes(tmp_path / "copies")) == {
+        "100MEDIA_DJI_1.JPG",
+        "101MEDIA_DJI_1.JPG",
+        "geo.txt",
+        ".mapprep-copies",
+    }
 
 
 def test_the_report_without_truth(placed, visit):

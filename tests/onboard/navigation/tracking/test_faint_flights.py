@@ -12,7 +12,7 @@ from mapprep import Carried, Fix, NoFix, PositionPrior
 from mapprep.onboard.navigation.tracking import History, Tracker
 from mapprep.synthetic.noise import smooth_noise
 from tests.onboard.flying import camera_at, error_m, hints_of, open_built, photo
-from tests.onboard.navigation.test_tracking import assert_none_wrong
+from tests.onboard.navigation.tracking.test_tracking import assert_none_wrong
 
 HEIGHT_M = 70
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from mapprep.mission.replay.blame import constant_misses_m, verdict
 from mapprep.mission.replay.dispute import Blamed, Dispute, Trouble
-from mapprep.mission.replay.tracks import WITNESSES, Leaps, Pair, Timed, strays_among
+from mapprep.mission.replay.tracks import WITNESSES, Comparison, Leaps, Timed, strays_among
 from mapprep.onboard.flight.receiver import ReceiverReport
 from mapprep.onboard.flight.reckoning import PositionEstimate
 from mapprep.onboard.flight.watch import Watch, jump_between_m
@@ -39,7 +39,7 @@ class _Span:
     why: str
 
 
-_InTime = TypeVar("_InTime", Timed, Pair, _Moment)
+_InTime = TypeVar("_InTime", Timed, Comparison, _Moment)
 
 
 def find_disputes(
@@ -49,7 +49,7 @@ def find_disputes(
     if not (frames and reports):
         return []
     pairs = [
-        Pair(one.number, one.time_s, fix, one.recorded)
+        Comparison(one.number, one.time_s, fix, one.recorded)
         for one in frames
         if isinstance(fix := one.located.result, Fix) and one.recorded
     ]
@@ -82,8 +82,8 @@ def _within(timed: Sequence[_InTime], first_s: float, last_s: float) -> Sequence
 
 
 def _watched(
-    pairs: Sequence[Pair], reports: Sequence[ReceiverReport], map_sigma_m: float, misses_m: np.ndarray
-) -> tuple[list[Pair], list[_Moment]]:
+    pairs: Sequence[Comparison], reports: Sequence[ReceiverReport], map_sigma_m: float, misses_m: np.ndarray
+) -> tuple[list[Comparison], list[_Moment]]:
     """Whether each pair agrees, once moved so far; and the watch's verdict after each report and each fix."""
     watch, known, watched, moments = Watch(map_sigma_m), None, [], []
     events = [(one.time_s, False, n) for n, one in enumerate(reports)]
@@ -101,7 +101,7 @@ def _watched(
 
 
 def _own_faults(
-    reports: Sequence[ReceiverReport], pairs: Sequence[Pair], moments: Sequence[_Moment]
+    reports: Sequence[ReceiverReport], pairs: Sequence[Comparison], moments: Sequence[_Moment]
 ) -> Iterator[_Span]:
     """What a receiver shows without any map. It lasts until the watch trusts it, or a few fixes agree."""
     lost = [(one.time_s, True) for one in reports if not one.lat_lon_deg]
@@ -135,7 +135,7 @@ def _own_faults(
 
 
 def _differences(
-    frames: Sequence[Timed], pairs: Sequence[Pair], moments: Sequence[_Moment], own: Sequence[_Span]
+    frames: Sequence[Timed], pairs: Sequence[Comparison], moments: Sequence[_Moment], own: Sequence[_Span]
 ) -> Iterator[_Span]:
     recorded = [(one.time_s, one.recorded) for one in frames if one.recorded]
     by_receiver = Leaps.of([time_s for time_s, _ in recorded], [place for _, place in recorded])
@@ -156,7 +156,7 @@ def _differences(
             yield _Span(inside[0].time_s, inside[-1].time_s, "differs", blamed, why)
 
 
-def _runs_apart(pairs: Sequence[Pair], own: Sequence[_Span]) -> list[range]:
+def _runs_apart(pairs: Sequence[Comparison], own: Sequence[_Span]) -> list[range]:
     """Of pairs that disagree outside those spans. A moment's agreement does not end one."""
     runs: list[range] = []
     for number, pair in enumerate(pairs):
