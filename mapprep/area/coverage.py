@@ -59,6 +59,7 @@ class Area:
     notes: tuple[str, ...]  # what was assumed or left out, for the user
     route_heights_m: tuple[np.ndarray, ...] = ()  # at each vertex of each line of `route`
     is_above_takeoff: bool = False  # whether those heights count from the take-off point, not the ground
+    speed_mps: float | None = None  # the slowest that the plan commands
 
     @property
     def lowest_height_m(self) -> float | None:
@@ -137,6 +138,7 @@ def cover(plan: FlightPlan, options: AreaOptions) -> Area:
             for line, path in zip(lines, plan.paths, strict=True)
         ),
         plan.is_above_takeoff and is_planned,
+        min((one for one in plan.speeds_mps if 0 < one < math.inf), default=None),
     )
 
 

@@ -17,11 +17,12 @@ def read_litchi(table: Table) -> FlightPlan:
     """The file does not say where the aircraft takes off, so the first waypoint stands for that."""
     altitude, plan, stops = next(name for name in _UNITS_M if name in table.columns), FlightPlan(), []
     ranges = {"latitude": (-90.0, 90.0), "longitude": (-180.0, 180.0), altitude: (-3e3, 7e4)}
-    for row in table.rows(ranges | {"altitudemode": ANY}):
-        lat_deg, lon_deg, height, mode = row.numbers.values()
+    for row in table.rows(ranges | {"altitudemode": ANY, "speed_m_s": ANY}):
+        lat_deg, lon_deg, height, mode, speed_mps = row.numbers.values()
         if lat_deg is None or lon_deg is None or height is None:
             raise AreaError(f"{row.place} lacks its latitude, longitude or altitude. Complete or remove it.")
         stops.append((lon_deg, lat_deg, height * _UNITS_M[altitude]))
+        plan.speeds_mps.append(speed_mps or 0)
         plan.is_above_takeoff |= mode != _ABOVE_GROUND
     plan.add_round_trip(stops)
     return plan

@@ -18,6 +18,7 @@ LOITER_TO_HEIGHT = 31
 _RETURN_HOME = 20
 _ORBIT = 34
 _JUMP = 177
+_CHANGE_SPEED, _AIR_OR_GROUND = 178, (0, 1)  # its other kinds are rates of climb
 _SET_HOME = 179
 _TAG, _JUMP_TO_TAG = 600, 601
 _LOITERS = frozenset({17, 18, 19})  # without end, for some turns, for a time
@@ -65,6 +66,8 @@ def plan_of_mission(items: Sequence[MissionItem], home: MissionItem | None) -> F
             stops.append(stops[0][:2])
         elif item.command in (_JUMP, _JUMP_TO_TAG) and stops and (target := _jump_target(items, item)):
             jumps.append([stops[-1], _stop(target, home)])
+        elif item.command == _CHANGE_SPEED and item.parameters[0] in _AIR_OR_GROUND:
+            plan.speeds_mps.append(item.parameters[1])
         elif item.command in _FLOWN_TO:
             plan.heights_m.append(_height_m(item, home))
             if item.position:

@@ -37,6 +37,7 @@ class FlightPlan:
     airspace: list[Airspace] = field(default_factory=list)
     heights_m: list[float] = field(default_factory=list)  # above the ground or the take-off point
     is_above_takeoff: bool = False  # whether any height along `paths` counts from the take-off point
+    speeds_mps: list[float] = field(default_factory=list)  # those commanded; 0 or less keeps the last
     notes: list[str] = field(default_factory=list)
 
     def add_path(self, stops: Sequence[Stop]) -> None:

@@ -29,6 +29,7 @@ def read_wpml(*roots: Element) -> FlightPlan:
         mode = (folder.findtext("executeHeightMode") or folder.findtext(".//heightMode", "")).strip()
         heights_m = _heights_m(folder, mode, home_height_m)
         plan.heights_m += heights_m
+        plan.speeds_mps += numbers_named(folder, "autoFlightSpeed", "waypointSpeed")
         plan.is_above_takeoff |= bool(heights_m) and mode not in _TERRAIN_MODES
         for placemark in placemarks:
             height_m = min(_heights_m(placemark, mode, home_height_m), default=math.nan)

@@ -22,6 +22,7 @@ def shape_files(ground: BaseGeometry, area: Area | None) -> Iterator[File]:
                 reach_m=area.reach_m,
                 heights_m=[heights_m.tolist() for heights_m in area.route_heights_m],
                 is_above_takeoff=area.is_above_takeoff,
+                speed_mps=area.speed_mps,
             ),
         )
 

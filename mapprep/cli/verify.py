@@ -46,7 +46,9 @@ def verify(
     height: Annotated[
         float | None, typer.Option(metavar="METRES", help="Above the ground. Default: the plan's, or 120.")
     ] = None,
-    speed: Annotated[float | None, typer.Option(metavar="M/S", help="Over the ground. Default: 10.")] = None,
+    speed: Annotated[
+        float | None, typer.Option(metavar="M/S", help="Over the ground. Default: the plan's slowest, or 10.")
+    ] = None,
     max_gap: Annotated[
         str, typer.Option(metavar="LENGTH", help="The longest stretch without a fix, such as 300m or 20s.")
     ] = "30s",

@@ -248,3 +248,31 @@ def test_heights_above_the_ground_are_told_from_those_above_take_off(read):
     assert not read(wpl(HOME, (10, 16, 0, 47, 8.01, 60))).is_above_takeoff
     given = read(MISSION, height_m=200)
     assert (given.lowest_height_m, given.is_above_takeoff) == (200, False)
+
+
+def change_speed(kind, speed_mps):
+    return f"9\t0\t2\t178\t{kind}\t{speed_mps}\t-1\t0\t0\t0\t0\t1\n"
+
+
+WAYLINE = (
+    "<w:executeHeightMode>relativeToStartPoint</w:executeHeightMode><w:autoFlightSpeed>8</w:autoFlightSpeed>"
+    + "".join(
+        f"<Placemark><Point><coordinates>8,{lat}</coordinates></Point><w:index>{index}</w:index>"
+        f"<w:executeHeight>50</w:executeHeight><w:waypointSpeed>{speed_mps}</w:waypointSpeed></Placemark>"
+        for index, (lat, speed_mps) in enumerate([(47, 6), (47.01, 8)])
+    )
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "speed_mps"),
+    [
+        (MISSION, None),
+        (MISSION + change_speed(1, 7) + change_speed(0, 4) + change_speed(1, -1) + change_speed(2, 1), 4),
+        (LITCHI, None),
+        ("latitude,longitude,altitude(m),speed(m/s)\n47,8,80,0\n47.01,8,80,5.5\n", 5.5),
+        (wpml("", WAYLINE), 6),
+    ],
+)
+def test_the_slowest_speed_that_is_commanded(read, text, speed_mps):
+    assert read(text).speed_mps == speed_mps

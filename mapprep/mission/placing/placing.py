@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mapprep.mission import outputs
@@ -99,11 +99,14 @@ def place(
         false_tags = replay.false_tags(located, disputes) if targets.geotag else set()
         # Each causal row stands on the rows before it alone. A copy is always tagged with hindsight.
         reviewed = in_the_light_of(disputes, located)
-        located = located if causal else reviewed
         disputed, failure = frames_blamed_on(disputes, "unclear", "fixes", "map"), None
+        located = [
+            replace(row, is_disputed=number in disputed)
+            for number, row in enumerate(located if causal else reviewed)
+        ]
         for path in targets.out:
             if known := FORMATS.get(path.suffix.lower()):
-                write_whole(path, known.encode(legs_of(located, replay.unix_times_s, disputed)))
+                write_whole(path, known.encode(legs_of(located, replay.unix_times_s)))
             else:
                 write_fixes_table(located, path)
         if targets.report:

@@ -20,7 +20,7 @@ class Shapes:
     name: str
     fix: Fix
     utc: str | None
-    is_disputed: bool  # GNSS says otherwise, and has not been shown to be wrong
+    is_disputed: bool
 
     @property
     def point(self) -> LonLat:
@@ -63,9 +63,7 @@ class Shapes:
 Legs = list[list[Shapes]]
 
 
-def legs_of(
-    located: Sequence[LocatedFrame], unix_times_s: Sequence[float | None], disputed: set[int]
-) -> Legs:
+def legs_of(located: Sequence[LocatedFrame], unix_times_s: Sequence[float | None]) -> Legs:
     """The fixes, in runs. No track is drawn across a frame without one, or from one flight to the next."""
     legs: Legs = [[]]
     for number, (row, unix_s) in enumerate(zip(located, unix_times_s, strict=True)):
@@ -83,7 +81,7 @@ def legs_of(
                     _printable(frame.name),
                     row.result,
                     utc.replace("+00:00", "Z") if utc else None,
-                    number in disputed,
+                    row.is_disputed,
                 )
             )
     return [leg for leg in legs if leg]

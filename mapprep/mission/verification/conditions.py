@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from mapprep.area.coverage import DEFAULT_HEIGHT_M, MAX_HEIGHT_M
 from mapprep.mission.verification.appearance import Sight
 from mapprep.mission.verification.route import Route
@@ -21,6 +23,7 @@ DEFAULT_MAX_GAP = "30s"
 
 _THERMAL_RUN_UP_LENGTHS, _LONGEST_RUN_UP_M = 3, 250.0
 _GAP = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(m|km|s|)\s*", re.IGNORECASE)
+_SPEED_RANGE_MPS = 0.1, 400
 _GAP_RANGE_M = (15, 100_000)
 
 
@@ -44,7 +47,7 @@ class FlightOptions:
         for meaning, value, low, high in (
             ("The height in metres", self.height_m, 1, MAX_HEIGHT_M),
             ("--max-height", self.max_height_m, 1, MAX_HEIGHT_M),
-            ("The speed in metres a second", self.speed_mps, 0.1, 400),
+            ("The speed in metres a second", self.speed_mps, *_SPEED_RANGE_MPS),
         ):
             if value is not None and not low <= value <= high:
                 raise UsageError(f"{meaning} must be between {low:g} and {high:g}, not {value:g}.")
@@ -79,14 +82,16 @@ class Conditions:
 def settle(options: FlightOptions, route: Route | None, stored: StoredMap) -> Conditions:
     camera = _camera(options, carried_camera := package_camera(stored))
     height_m = route.usual_height_m(stored) if route else options.height_m or DEFAULT_HEIGHT_M
-    speed_mps = options.speed_mps or DEFAULT_SPEED_MPS
+    planned_mps = route.speed_mps if route else None
+    speed_mps = options.speed_mps or float(np.clip(planned_mps or DEFAULT_SPEED_MPS, *_SPEED_RANGE_MPS))
     assumptions = list(route.notes if route else ())
     if not (options.camera or carried_camera):
         assumptions.append(f"No --camera is given, so one that sees {camera.hfov_deg:g} degrees is assumed.")
     if not (route or options.height_m):
         assumptions.append(f"No --height is given, so {height_m:g} m is assumed.")
     if route and not options.speed_mps:
-        assumptions.append(f"No --speed is given, so {speed_mps:g} m/s is assumed.")
+        source = ", the slowest in the plan," if planned_mps else ""
+        assumptions.append(f"No --speed is given, so {speed_mps:g} m/s{source} is assumed.")
     heat = Sight.HEAT_BY_DAY if options.night is False else Sight.HEAT_AT_NIGHT
     return Conditions(
         camera,

@@ -37,6 +37,7 @@ class Route:
     paths: tuple[np.ndarray, ...]  # each (n, 3): east, south and the planned height, in the order flown
     takeoff_elevation_m: float | None  # None where the heights are, or must be taken as, above the ground
     notes: tuple[str, ...]
+    speed_mps: float | None = None  # the slowest that the plan commands
 
     @property
     def length_m(self) -> float:
@@ -98,7 +99,8 @@ def read_route(plan: str | Path, stored: StoredMap, height_m: float | None) -> R
             f"{plan} holds an area but no route. Give a flight plan or a line, or leave --route out to "
             "rate the whole map."
         )
-    return _on_map(stored, area.route, list(area.route_heights_m), area.is_above_takeoff, area.notes)
+    route = _on_map(stored, area.route, list(area.route_heights_m), area.is_above_takeoff, area.notes)
+    return replace(route, speed_mps=area.speed_mps)
 
 
 def own_route(stored: StoredMap, height_m: float | None) -> Route:
@@ -109,7 +111,8 @@ def own_route(stored: StoredMap, height_m: float | None) -> Route:
         feature = json.loads(text)
         lines, planned = shapely.geometry.shape(feature["geometry"]), feature["properties"]
         heights_m = planned["heights_m"] if height_m is None else [height_m] * len(lines.geoms)
-        return _on_map(stored, lines, heights_m, height_m is None and planned["is_above_takeoff"], ())
+        route = _on_map(stored, lines, heights_m, height_m is None and planned["is_above_takeoff"], ())
+        return replace(route, speed_mps=planned.get("speed_mps"))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise stored.files.damaged(ROUTE_PATH, "does not describe a route") from error
 

@@ -60,7 +60,8 @@ class Flight:
             raise UsageError(
                 "The package names no camera. Give --camera a preset, an angle or a calibration file."
             )
-        mount = settings.mount or camera.mount
+        packaged = navigator.package_camera
+        mount = settings.mount or camera.mount or (packaged.mount if packaged else None)
         if mount is None and settings.send:
             raise UsageError(
                 "A wrong guess at the mount would move every fix, so --send needs it. Add --mount=-90 for a "

@@ -21,6 +21,7 @@ COLUMNS = (
     *("pitch_deg", "roll_deg", "cov_east_m2", "cov_north_m2", "cov_east_north_m2"),
     *("height_sigma_m", "accuracy_m"),
     *("confirmed_by", "carried_lat", "carried_lon", "carried_sigma_m", "carried_s"),
+    "disputed",
 )
 _OTHER_FORMATS = frozenset({".geojson", ".json", ".kml", ".kmz", ".gpx", ".shp", ".gpkg", ".xlsx", ".html"})
 _HEADER_START = ",".join(_FIRST_COLUMNS)
@@ -32,6 +33,7 @@ class LocatedFrame:
     frame: Frame
     result: Fix | Carried | NoFix
     time_ms: float  # reading the picture and matching it
+    is_disputed: bool = False  # GNSS says otherwise, and has not been shown to be wrong
 
     @property
     def reason(self) -> str | None:
@@ -113,6 +115,7 @@ def fixes_row(located: LocatedFrame) -> dict[str, str]:
         "height_sigma_m": _number(fix.height_sigma_m),
         "accuracy_m": _number(fix.accuracy_m),
         "confirmed_by": fix.confirmed_by,
+        "disputed": "yes" if located.is_disputed else "",
     }
 
 

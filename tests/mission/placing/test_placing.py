@@ -198,9 +198,10 @@ def test_a_fix_that_leaps_away_is_withdrawn_from_every_output(misplaced, spoofed
 
 def test_a_map_that_gnss_shows_to_be_misplaced_widens_every_accuracy(misplaced, spoofed, tmp_path):
     photos = retagged_flight(misplaced, spoofed, tmp_path / "photos", north_deg=0.0005)
-    located = mapprep.locate(misplaced.region, photos, tmp_path / "a.gpx")
+    located = mapprep.locate(misplaced.region, photos, [tmp_path / "a.gpx", tmp_path / "a.csv"])
     assert [row.result.accuracy_m for row in located] == pytest.approx([60] * 7, abs=2)
     assert (tmp_path / "a.gpx").read_text().count("GNSS disagrees") == 7
+    assert (tmp_path / "a.csv").read_text().count(",yes\n") == 7
     assert mapprep.mosaic(misplaced.region, photos, tmp_path / "a.tif", gsd_m=2).accuracy_m > 58
 
 

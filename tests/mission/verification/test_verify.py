@@ -219,6 +219,14 @@ def test_a_thermal_camera_is_rated_for_the_night_unless_it_flies_by_day(world, s
     assert night["rating"]["fix_share"] < day["rating"]["fix_share"]
 
 
+def test_the_gap_limit_follows_the_plans_speed_in_a_package_too(world, tmp_path):
+    plan = world.waypoints(tmp_path / "p.waypoints", (100, 380, 0), (100, 380, 120), (200, 380, 120))
+    plan.write_text(plan.read_text().rstrip() + "\n3\t0\t2\t178\t1\t4\t-1\t0\t0\t0\t0\t1\n")
+    package = mapprep.package(world.region, tmp_path / "a.zip", route=plan).path
+    for arguments in ((world.region, "--route", plan), (package, "--own-route")):
+        assert "(the limit is 120 m)" in run("verify", *arguments).out
+
+
 def test_a_plans_low_leg_is_flown_low(world, tmp_path):
     plan = world.waypoints(
         tmp_path / "p.waypoints",

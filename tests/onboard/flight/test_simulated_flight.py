@@ -11,6 +11,7 @@ import pytest
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from pytest import approx
 
+import mapprep
 from mapprep import evaluate
 from mapprep.onboard import Mount, UsageError, open_navigator, resolve_camera
 from mapprep.onboard.flight import log as log_module
@@ -235,3 +236,11 @@ def test_sending_needs_a_stated_mount_and_a_live_camera(package, video, tmp_path
     with open_navigator(package) as navigator, pytest.raises(UsageError, match="names no camera"):
         Flight(navigator, settings)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_packages_mount_holds_for_another_camera(package, video, tmp_path):
+    packaged = resolve_camera("60", "gimbal")
+    mounted = mapprep.package(package.with_name("region.zarr"), tmp_path / "a.zip", camera=packaged).path
+    settings = FlightSettings(str(video), "udpin:127.0.0.1:1", tmp_path, send=True, simulation=True)
+    with open_navigator(mounted, camera=resolve_camera("50")) as navigator:
+        assert Flight(navigator, settings)._mount == packaged.mount

@@ -28,10 +28,10 @@ def test_rows_have_the_fixed_columns(tmp_path):
     write_fixes_table(rows, tmp_path / "new/fixes.csv")
     assert (tmp_path / "new/fixes.csv").read_text().splitlines() == [
         f"{FIRST_HEADER},pitch_deg,roll_deg,cov_east_m2,cov_north_m2,cov_east_north_m2,height_sigma_m,accuracy_m"
-        ",confirmed_by,carried_lat,carried_lon,carried_sigma_m,carried_s",
+        ",confirmed_by,carried_lat,carried_lon,carried_sigma_m,carried_s,disputed",
         "a.jpg,fix,-33.12345679,18.50000000,1.23,-33.10000000,18.60000000,0.00,,57,12,,"
-        "-80.00,0.00,1.5000,0.7500,-0.2500,,3.20,frame,,,,",
-        '"b, c.jpg",no_fix,,,,,,,,,12,blank,,,,,,,,,,,,',
+        "-80.00,0.00,1.5000,0.7500,-0.2500,,3.20,frame,,,,,",
+        '"b, c.jpg",no_fix,,,,,,,,,12,blank,,,,,,,,,,,,,',
     ]
 
 
