@@ -57,7 +57,7 @@ def _unpack(path: Path) -> dict[PurePosixPath, bytes]:
             }
             refuse_if_large(sum(member.file_size for member in wanted.values()), "unpacked, the archive")
             return {name: _read(archive, member) for name, member in wanted.items()}
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
         raise AreaError(f"the archive is damaged or encrypted ({error}). Copy or export it again.") from error
 
 

@@ -54,6 +54,8 @@ def _unpack(archive: Path, folder: Path) -> None:
         with zipfile.ZipFile(archive) as zipped:
             _check_room(archive, folder, (member.file_size for member in zipped.infolist()))
             for member in zipped.infolist():
+                if member.header_offset < 0:  # its OSError could not be told from a full disk's
+                    raise zipfile.BadZipFile("a file starts before the archive does")
                 member.filename = member.filename.replace("\\", "/")  # as some Windows programs write it
                 zipped.extract(member, folder)
     elif archive.name.lower().endswith((".tar", ".tgz", ".tar.gz")):

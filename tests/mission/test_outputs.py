@@ -33,7 +33,7 @@ for limit, kills in limits:
 """
 
 
-def assert_survives(out, *arguments, spare_bytes=9):
+def assert_survives(out, *arguments, spare_bytes=9, drafts=1):
     arguments = [*map(str, [*arguments, out])]
     status, before = run(*arguments).status, out.read_bytes()
     last = len(before) - spare_bytes
@@ -44,7 +44,7 @@ def assert_survives(out, *arguments, spare_bytes=9):
     statuses = [line for line in done.stdout.splitlines() if line.startswith("status")]
     assert status == 0 and len(statuses) == len(limits) and "status 0" not in statuses
     assert "Traceback" not in done.stderr
-    assert out.read_bytes() == before and len(list(out.parent.iterdir())) == 2  # the last kill's draft
+    assert out.read_bytes() == before and len(list(out.parent.iterdir())) == 1 + drafts  # of the last kill
     assert run(*arguments).status == 0 and list(out.parent.iterdir()) == [out]
 
 
@@ -65,7 +65,8 @@ def test_and_the_earlier_mosaic(misplaced, fly, tmp_path):
         "--overwrite",
         "--out",
     )
-    assert_survives(tmp_path / "out/out.tif", *arguments)
+    # Its nameless scratch file is larger than the output, so that is what meets the limit.
+    assert_survives(tmp_path / "out/out.tif", *arguments, drafts=0)
 
 
 @pytest.mark.parametrize("option", ["--report", "--geojson"])

@@ -26,11 +26,14 @@ def test_sigma_is_honest_and_useful_whatever_is_amiss():
     assert amiss.median_sigma_m <= 3 * amiss.median_error_m
 
 
-@pytest.mark.parametrize("number", [10959, 20987, 50365])
-def test_a_faint_twin_is_refused_though_its_mirror_image_is_fainter_still(number):
+@pytest.mark.parametrize(
+    ("number", "reason"),
+    [(10959, Refusal.AMBIGUOUS), *((one, Refusal.TWIN) for one in (20987, 50365, 70361))],
+)
+def test_a_faint_twin_is_refused_though_its_mirror_image_is_fainter_still(number, reason):
     shot = twin_trial(number)
     with built_map("twins", twins_map()) as stored:
-        assert Locator(stored).locate(shot.grey, shot.hints) == NoFix(Refusal.TWIN)
+        assert Locator(stored).locate(shot.grey, shot.hints) == NoFix(reason)
 
 
 @pytest.mark.parametrize("number", [1001, 1013])

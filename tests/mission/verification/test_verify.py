@@ -195,10 +195,11 @@ def test_other_imagery_that_misses_the_route_is_refused(world, tmp_path):
 
 @pytest.mark.parametrize(("share", "verdict", "status"), [(0.97, "unproven", 1), (1.01, "pass", 0)])
 def test_a_thermal_flight_on_a_day_map_is_judged_by_simulation_down_to_the_validated_footprint(
-    world, short_route, share, verdict, status
+    world, tmp_path, share, verdict, status
 ):
     height_m = share * VALIDATED_THERMAL_FOOTPRINT_M / 2
-    outcome = verify(world, short_route, "--night", "--camera", 90, "--height", height_m, "--max-gap", "1km")
+    route = world.line(tmp_path / "r.geojson", (100, 380), (400, 380))  # long enough for a first fix
+    outcome = verify(world, route, "--night", "--camera", 90, "--height", height_m, "--max-gap", "1km")
     assert (outcome.status, outcome.json["verdict"], outcome.json["ok"]) == (status, verdict, not status)
 
 

@@ -132,7 +132,10 @@ def test_fly_waits_for_its_camera_and_says_goodbye_when_stopped(calibrated, airc
 
 
 @pytest.mark.parametrize("room_bytes", [0, 700])
-def test_fly_goes_on_when_the_disk_is_full_and_says_so(calibrated, aircraft, video, tmp_path, room_bytes):
+def test_fly_goes_on_when_the_disk_is_full_and_says_so(
+    calibrated, aircraft, video, tmp_path, room_bytes, monkeypatch
+):
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")  # else Python exits with 120, for its own full stderr
     port, started_s = free_port(), time.monotonic()
     autopilot = Autopilot(aircraft, "ardupilot", port)
     arguments = "fly", calibrated, "--send", "--simulation", "--log", tmp_path, "--video", video

@@ -24,6 +24,7 @@ from mapprep.sources.files import LocalFile
 from mapprep.sources.lonlat import GEOD
 from mapprep.sources.overlays import overlays_of
 from mapprep.sources.pyramids import as_mbtiles, levels_of, tiles_in
+from mapprep.sources.unpacking import unpacked
 from tests.damage import damaged, damaged_bytes
 from tests.rasters import texture
 from tests.sources.forms import cog_bytes
@@ -220,3 +221,13 @@ def test_quality_layers_beside_a_dem_are_left_out(clean, options, tmp_path, heig
             f.write(np.full((1, 20, 20), 100, kind))
     (record,) = open_terrain(folder, open_sources([tmp_path / "a.tif"], options), options).records
     assert record.name == f"N47_{heights}.tif" and f"N47_{other}.tif" in record.notes[0]
+
+
+def test_a_zip_whose_directory_is_misplaced_is_called_damaged(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
+        archive.writestr("a.txt", "whole")
+    data = bytearray(path.read_bytes())
+    data[-6] += 8  # where the directory is said to start
+    path.write_bytes(data)
+    with pytest.raises(SourceError, match="damaged"):
+        unpacked(path, tmp_path / "cache")
