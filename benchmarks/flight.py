@@ -75,7 +75,7 @@ def fly(
         ]
         command += ["--link", f"udpin:127.0.0.1:{port}", "--latency", str(LATENCY_S)]
         command += ["--camera", str(simulation.HFOV_DEG), "--mount", str(simulation.MOUNT_PITCH_DEG)]
-        with subprocess.Popen(command) as process:
+        with subprocess.Popen(command, stdout=sys.stderr) as process:
             try:
                 if not connected.wait(60):
                     sys.exit("fly never opened the camera")

@@ -42,6 +42,8 @@ GDAL_OPTIONS = {
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
     # And it drops the vertical datum of a GeoTIFF 1.0 file, which most terrain is.
     "GTIFF_REPORT_COMPD_CS": True,
+    # And reading a large file's thumbnail would fill a twentieth of the computer's memory.
+    "GDAL_CACHEMAX": 256 * 2**20,
 }
 
 # The lack of georeferencing is reported as an error, in words that say what to do.
