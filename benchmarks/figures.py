@@ -7,6 +7,7 @@ stopped resumes. A figure whose data, simulator or GPU is absent is kept, with t
 """
 
 import argparse
+import ast
 import os
 import platform
 import re
@@ -17,7 +18,7 @@ import tempfile
 import threading
 import tomllib
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,8 +29,7 @@ from benchmarks.tables import progress
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/maintainers/figures.md"
 RECIPE = Path(__file__).with_suffix(".toml")
-# A change here outdates every figure. Some benchmarks use the tests' stand-ins.
-MEASURED = "mapprep", "pipelines", "benchmarks", "tests", ":!benchmarks/figures.*", ":!*/test_*.py"
+PRODUCT = "mapprep", "pipelines"  # a change here outdates every figure
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _SECTION = re.compile(r"<!-- (\S+) (\w+) -->\n\n(.*?)\n\nMeasured at (\w+) on ([^\n]+)\.\n", re.DOTALL)
 
@@ -93,12 +93,29 @@ def _git(root: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(["git", "-C", root, *arguments], capture_output=True, text=True, check=False)
 
 
-def _is_as_at(commit: str, root: Path) -> bool:
-    return _git(root, "diff", "--quiet", commit, "--", *MEASURED).returncode == 0
+def _sources(modules: Iterable[str], root: Path) -> set[Path]:
+    """These benchmarks' files, with all that they import of other benchmarks and of the tests' stand-ins."""
+    found, waiting = set[Path](), list(modules)
+    while waiting:
+        stem = root.joinpath(*waiting.pop().split("."))
+        for path in {stem.with_suffix(".py"), stem / "__main__.py"} - found:
+            if path.is_file():
+                found.add(path)
+                for node in ast.walk(ast.parse(path.read_bytes())):
+                    if isinstance(node, ast.ImportFrom) and str(node.module).startswith(
+                        ("benchmarks", "tests")
+                    ):
+                        waiting += [str(node.module), *(f"{node.module}.{one.name}" for one in node.names)]
+    return found
+
+
+def _is_as_at(commit: str, figure: Figure, root: Path) -> bool:
+    sources = _sources((command.split()[0] for command in figure.commands), root)
+    return _git(root, "diff", "--quiet", commit, "--", *PRODUCT, *map(str, sources)).returncode == 0
 
 
 def status(figure: Figure, measured: Measurement | None, root: Path) -> str:
-    if measured and measured.digest == figure.digest and _is_as_at(measured.commit, root):
+    if measured and measured.digest == figure.digest and _is_as_at(measured.commit, figure, root):
         return "current"
     paths = {"MAPPREP_DATA": str(DATA), "NVIDIA_GPU": "/dev/nvidia0"} | dict(os.environ)
     if absent := [name for name in figure.needs if not (name in paths and Path(paths[name]).exists())]:
@@ -133,7 +150,7 @@ def measure(figure: Figure, page: Page, root: Path) -> bool:
                 progress(f"{done.stdout}{figure.name} FAILED: {command}")
                 return False
             texts.append(done.stdout.strip())
-    if not _is_as_at(commit, root):
+    if not _is_as_at(commit, figure, root):
         progress(f"{figure.name} is not recorded, since the code changed while it ran.")
         return False
     text = "\n\n".join(filter(None, texts))
@@ -142,7 +159,7 @@ def measure(figure: Figure, page: Page, root: Path) -> bool:
 
 
 def refresh(page: Page, names: Sequence[str] = (), root: Path = ROOT, jobs: int | None = None) -> bool:
-    if _git(root, "status", "--porcelain", "--", *MEASURED).stdout:
+    if _git(root, "status", "--porcelain", "--", *PRODUCT, "benchmarks/*.py").stdout:
         raise SystemExit("Commit the code first: each figure is marked with the commit that it describes.")
     page.update()
     known, chosen = page.read(), [one for one in page.figures if one.name in names or not names]

@@ -8,7 +8,6 @@
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
@@ -28,6 +27,15 @@ from mapprep.synthetic import Camera, generate_landscape, render_view
 
 PHOTO_PX = 5472, 3648
 _BLOCK, _STEP_M, _HEIGHT_M = 10, 40, 100  # a square of so many photos a side, which the ground repeats
+
+# Its peak is read from /proc, since a child's ru_maxrss starts at its parent's.
+_MEASURED = """
+import pathlib, re, time
+from mapprep.cli.app import app
+assert not app(standalone_mode=False)
+peak_kb = re.search("VmHWM:(.*)kB", pathlib.Path("/proc/self/status").read_text())[1]
+print(time.process_time(), int(peak_kb) / 1024)
+"""
 
 
 def heath(folder: Path) -> Score:
@@ -81,15 +89,13 @@ def large(folder: Path, counts: list[int]) -> None:
     header = "file,height_m,heading_deg,pitch_deg,hfov_deg,prior_lat,prior_lon,prior_radius_m"
     for count in counts:
         (table := folder / "frames.csv").write_text("\n".join([header, *rows[:count]]))
-        command = sys.executable, "-m", "mapprep", "mosaic", region, table, "--out", folder / f"{count}.tif"
-        with subprocess.Popen(command, stdout=sys.stderr) as child:
-            status, usage = os.wait4(child.pid, 0)[1:]
-        if status:
-            raise SystemExit(f"The mosaic of {count} photos failed.")
-        spent_s, peak_mb = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+        arguments = "mosaic", region, table, "--out", folder / f"{count}.tif"
+        done = subprocess.run(
+            [sys.executable, "-c", _MEASURED, *arguments], check=True, stdout=subprocess.PIPE
+        )
+        spent_s, peak_mb = map(float, done.stdout.split()[-2:])
         print(
-            f"{count:,} photos of 20 megapixels take {spent_s:.0f} s of one core and {peak_mb:.0f} MB.",
-            flush=True,
+            f"- {count:,} photos of 20 megapixels: {spent_s:.0f} s of CPU and {peak_mb:.0f} MB.", flush=True
         )
 
 

@@ -84,6 +84,21 @@ def test_a_figure_whose_command_has_changed_is_measured_again(project):
     assert refreshed(project)[1] == ["other"]
 
 
+def test_only_what_a_benchmark_imports_outdates_it(project):
+    for name, text in (
+        ("count", "from benchmarks import used\n" + COUNT.replace("VALUE", "1")),
+        ("used", ""),
+        ("other", ""),
+    ):
+        (project / f"benchmarks/{name}.py").write_text(text)
+    for name, runs in (("count", ["first", "second"]), ("other", []), ("used", ["first", "second"])):
+        with (project / f"benchmarks/{name}.py").open("a") as file:
+            file.write("# changed\n")
+        git(project, "add", "benchmarks")
+        git(project, "commit", "-m", "Change")
+        assert refreshed(project)[1] == runs
+
+
 def test_code_that_is_not_committed_is_not_measured(project):
     (project / "benchmarks/count.py").write_text("print(3)")
     with pytest.raises(SystemExit, match="Commit the code first"):
