@@ -18,6 +18,7 @@ from benchmarks.tracking import MAP_NAME, plan_of
 from mapprep import Locator
 from mapprep.onboard.matching.geometry import centre_of
 from mapprep.onboard.matching.propose.sweep import ScoreSurface, Swath
+from mapprep.onboard.matching.ridges import ridges_at
 from mapprep.onboard.matching.view import Picture
 from mapprep.onboard.navigation.tracking import likelihoods
 from mapprep.onboard.navigation.tracking.belief import Gaussian
@@ -65,7 +66,7 @@ def main() -> None:
                     chance[plan.path == "road"].append(mean_ratio(surface))
                 elif plan.path != "road":
                     true.append(surface.scores[row, col])
-                    ridges.append(likelihoods.ridges_at(surface.scores, np.array([row]), np.array([col]))[0])
+                    ridges.append(ridges_at(surface.scores, np.array([row]), np.array([col]))[0])
     means = np.append(0, likelihoods.TRUE_SCORES)
     edges = np.arange(-3.0, 11)
     shares = nnls(

@@ -1,6 +1,6 @@
 """Frames that lie nowhere on the map searched. Any fix is wrong.
 
-    python -m benchmarks.off_map [--trials 1500] [--twins 500] [--copied 0] [--first 0] [--pipeline NAME]
+    python -m benchmarks.off_map [--trials 1500] [--twins 500] [--copied 0] [--farmland 0] [--first 0]
 
 Trial n is always the same picture, so another `--first` gives trials that no threshold was set on.
 """
@@ -31,6 +31,11 @@ from mapprep.onboard.store.reader import StoredMap
 
 Random = np.random.Generator
 Trials = Iterator[tuple[int, Shot]]
+# No single frame can rule these out, so they are counted apart.
+LIMITS = {
+    twins.copied_block.__name__: "copied blocks",
+    twins.like_farmland.__name__: "frames of like farmland",
+}
 
 
 @cache
@@ -150,6 +155,7 @@ def _batches(options: argparse.Namespace) -> Iterator[tuple[AbstractContextManag
     for count, shot_of in (
         (options.twins, twin_trial),
         (options.copied, lambda number: twins.copied(np.random.default_rng([8, number]))),
+        (options.farmland, lambda number: twins.like_farmland(np.random.default_rng([9, number]))),
     ):
         if numbers := range(options.first, options.first + count):
             yield built_map("twins", twins.twins_map()), zip(numbers, map(shot_of, numbers), strict=True)
@@ -160,6 +166,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=1500, help="on the maps of the real sites")
     parser.add_argument("--twins", type=int, default=500, help="built twins, and symmetric ground")
     parser.add_argument("--copied", type=int, default=0, help="blocks of the map's own ground, a known limit")
+    parser.add_argument("--farmland", type=int, default=0, help="made to the map's own plans, likewise")
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--pipeline", help="for every site, in place of day and night")
     kinds, reasons, wrong = Counter[str](), Counter[str](), Counter[str]()
@@ -178,11 +185,11 @@ def main() -> None:
                         verdict = f"{result.reason.name}, margin {POLICY.margin(result.best):.1f}"
                         progress(f"close: trial {number}, {shot.name}, {verdict}")
     progress(f"kinds: {dict(kinds)}\nrefusals: {dict(reasons)}")
-    copies, copies_fixed = (one.pop(twins.copied_block.__name__, 0) for one in (kinds, wrong))
+    apart = [(name, kinds.pop(kind), wrong.pop(kind, 0)) for kind, name in LIMITS.items() if kind in kinds]
     if kinds:
         print(f"{wrong.total()} of {kinds.total():,} frames got a fix.")
-    if copies:
-        print(f"{copies_fixed} of {copies} copied blocks got a fix.")
+    for name, count, fixed in apart:
+        print(f"{fixed} of {count} {name} got a fix.")
     raise SystemExit(wrong.total() > 0)
 
 

@@ -2,6 +2,7 @@
 
 Pitches, courts, solar farms, warehouses and roundabouts are built to the same plans everywhere, and most are
 symmetric. A copied block is a piece of the map's own suburb in another year, set down in a different one.
+Like farmland is generated as the map's is, so its roads and yards follow the same plans.
 """
 
 import math
@@ -131,14 +132,24 @@ def _shot_of(name: str, rgb: np.ndarray, thing: tuple[slice, slice], random: Ran
         seen = render_view(_ground(filled), camera).mean() / 255
         if math.isclose(seen, share, abs_tol=0.03) and seen <= SHARES[1]:
             break
+    return _taken(f"{name} {seen:.0%}", ground, camera, random)
+
+
+def _taken(name: str, ground: Ground, camera: Camera, random: Random) -> Shot:
     view = render_view(ground, replace(camera, width_px=640, height_px=480))
     seed = int(random.integers(2**31))
     if random.random() < 0.2:
         grey = as_thermal_frame(view, seed)
     else:
         grey = cv2.cvtColor(as_daylight_photo(view, seed), cv2.COLOR_RGB2GRAY)
-    hints = Hints(height_m=height_m, heading_deg=heading_deg, pitch_deg=-90, roll_deg=0, hfov_deg=hfov_deg)
-    return Shot(f"{name} {seen:.0%}", grey, hints, None)
+    hints = Hints(
+        height_m=camera.height_m,
+        heading_deg=camera.heading_deg,
+        pitch_deg=-90,
+        roll_deg=0,
+        hfov_deg=camera.hfov_deg,
+    )
+    return Shot(name, grey, hints, None)
 
 
 def twin(random: Random, kinds: Sequence[Kind] = BUILT) -> Shot:
@@ -167,3 +178,11 @@ def symmetric(random: Random) -> Shot:
 
 def copied(random: Random) -> Shot:
     return twin(random, [copied_block])
+
+
+def like_farmland(random: Random) -> Shot:
+    ground = _ground(_farmland(int(random.integers(60, 64)), 2000, 2000))
+    height_m, heading_deg, hfov_deg = random.uniform((70, 0, 50), (150, 360, 75))
+    place = ground.lat_lon_at(*random.uniform(200, 1800, 2))
+    camera = Camera(*place, height_m, heading_deg, -90, 0, hfov_deg)
+    return _taken(like_farmland.__name__, ground, camera, random)

@@ -36,6 +36,12 @@ def test_a_faint_twin_is_refused_though_its_mirror_image_is_fainter_still(number
         assert Locator(stored).locate(shot.grey, shot.hints) == NoFix(reason)
 
 
+def test_a_road_and_a_yard_that_fit_others_are_no_fix():
+    shot = twin_trial(90125)
+    with built_map("twins", twins_map()) as stored:
+        assert Locator(stored).locate(shot.grey, shot.hints) == NoFix(Refusal.TWIN)
+
+
 @pytest.mark.parametrize("number", [1001, 1013])
 def test_smoothing_does_not_slide_along_a_road_with_a_small_sigma(number, monkeypatch):
     monkeypatch.setattr(errands, "_FIRST_WAIT_S", 1e9)  # doubting the hints takes seconds, and finds nothing

@@ -36,6 +36,7 @@ class Policy:
     lead_share: float = 0.33  # or this share of the excess over chance; chosen
     repeat_share: float = 0.8  # of the peak, at a nearby shift; chosen on generated orchards and solar farms
     chance_runner_up: float = 4.2  # about the highest of the 4,000 shifts around a place
+    usual_ridge: float = 1.3  # three true places in four have less, in `benchmarks.filter_fit`
     beyond_symmetry: float = 16.0  # above every mirrored building in off-map trials
 
     # Twins; fitted to 300 frames of `benchmarks.twins`, against true places of seed 1 in `benchmarks.pose`.
@@ -81,8 +82,10 @@ class Policy:
     def bar(self, positions_tried: float, area_px: float) -> float:
         """A place that was predicted has no positions tried."""
         by_chance = self.chance_peak(positions_tried) + self.safety_margin
-        for_small_frame = math.log(max(1.0, self.ample_area_px / area_px))
-        return (by_chance if positions_tried else self.predicted_bar) + for_small_frame
+        return (by_chance if positions_tried else self.predicted_bar) + self._for_one_object(area_px)
+
+    def _for_one_object(self, area_px: float) -> float:
+        return math.log(max(1.0, self.ample_area_px / area_px))
 
     def margin(self, found: Measurement) -> float:
         return self.strength(found.evidence) - self.bar(found.positions_tried, found.evidence.area_px)
@@ -133,8 +136,14 @@ class Policy:
         return self.is_clear(found) and not has_faded
 
     def log_odds(self, found: Measurement) -> float:
-        at_bar, per_margin, decisive = self.match_log_odds
-        return decisive if self.is_decisive(found) else at_bar + per_margin * self.margin(found)
+        """Against chance. One road fits any other, so strength that runs along a line earns nothing.
+
+        A small frame's bar allows for one object already, and a road is one.
+        """
+        (at_bar, per_margin, decisive), evidence = self.match_log_odds, found.evidence
+        unspecific = evidence.ridge - self.usual_ridge - self._for_one_object(evidence.area_px)
+        earned = self.margin(found) - max(0.0, unspecific)
+        return decisive if self.is_decisive(found) else at_bar + per_margin * earned
 
 
 POLICY = Policy()

@@ -89,6 +89,15 @@ def test_a_predicted_place_needs_less_but_only_where_it_was_expected(inquiry):
     assert decide(replace(predicted, expected=there), POLICY).reason == Refusal.WEAK
 
 
+@pytest.mark.parametrize(("ridge", "twin_log_odds", "is_fix"), [(1, -1, True), (3, -1, False), (3, -5, True)])
+def test_a_faint_place_along_a_road_must_hold_across_the_frame(inquiry, ridge, twin_log_odds, is_fix):
+    [found] = inquiry.measurements
+    found = with_strength(found, POLICY.bar(found.positions_tried, found.evidence.area_px) + 0.5)
+    found = replace(found, evidence=replace(found.evidence, ridge=ridge))
+    verdict = decide(replace(inquiry, measurements=(found,), twin_log_odds=twin_log_odds), POLICY)
+    assert isinstance(verdict, Match) if is_fix else verdict.reason == Refusal.TWIN
+
+
 def test_what_else_was_measured_can_only_object(inquiry):
     best = with_strength(inquiry.measurements[0], 9)
     inquiry = replace(inquiry, measurements=(best,))

@@ -9,6 +9,7 @@ from ...store.grid import Window, indices_xy
 from ...store.reference import ReferenceLevel
 from ..correlation import correlate_within, discount_regularity
 from ..descriptors import Describer, Features
+from ..ridges import ridges_at
 from ..threads import together
 from ..view import COARSE_REACH_WIDTHS
 from .alignment import Alignment
@@ -38,6 +39,7 @@ class Parts:
 class Evidence:
     peak: float  # the whole frame's correlation, in standard deviations of that at the shifts around it
     runner_up: float  # the best of those shifts, likewise
+    ridge: float  # how much of the peak goes on along some line, likewise
     overlap: float  # the share of the frame that has imagery under it
     area_px: int  # of that part
     parts: Parts = field(repr=False, compare=False)
@@ -59,12 +61,12 @@ def evidence_of(alignment: Alignment, level: ReferenceLevel, describer: Describe
     peaks = _peaks(template, ground)
     if peaks is None:
         return None
-    peak, runner_up, deviation = peaks
+    peak, runner_up, ridge, deviation = peaks
     under = ..., slice(middle, -middle), slice(middle, -middle)
     variances = np.einsum("cij,cij->ij", template, template) * ground.energy[under] * deviation**2
     parts = Parts(window, gsd_m, np.einsum("cij,cij->ij", template, ground.values[under]), variances)
     cells = int((frame.valid & ground.valid[under]).sum())
-    return Evidence(peak, runner_up, cells / int(frame.valid.sum()), cells * CELL_PX**2, parts)
+    return Evidence(peak, runner_up, ridge, cells / int(frame.valid.sum()), cells * CELL_PX**2, parts)
 
 
 def peak_of(frame: Features, ground: Features) -> float | None:
@@ -73,15 +75,16 @@ def peak_of(frame: Features, ground: Features) -> float | None:
     return peaks[0] if peaks else None
 
 
-def _peaks(template: np.ndarray, ground: Features) -> tuple[float, float, float] | None:
-    """That, the best around it, and the standard deviation."""
+def _peaks(template: np.ndarray, ground: Features) -> tuple[float, float, float, float] | None:
+    """That, the best around it, its ridge, and the standard deviation."""
     surface, has_imagery = correlations(template, ground)
     middle = len(surface) // 2
     rows, cols = np.ogrid[-middle : middle + 1, -middle : middle + 1]
     around = surface[(np.hypot(rows, cols) > _PEAK_RADIUS_CELLS) & has_imagery]
     if len(around) < _LEAST_SURROUND or not (deviation := float(around.std())) > 0:
         return None
-    return float(surface[middle, middle]) / deviation, float(around.max()) / deviation, deviation
+    peak, [ridge] = surface[middle, middle], ridges_at(surface, np.array([middle]), np.array([middle]))
+    return float(peak) / deviation, float(around.max()) / deviation, float(ridge) / deviation, deviation
 
 
 def correlations(template: np.ndarray, ground: Features) -> tuple[np.ndarray, np.ndarray]:

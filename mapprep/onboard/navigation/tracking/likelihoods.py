@@ -10,7 +10,9 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ...matching.policy import POLICY
 from ...matching.propose.sweep import ScoreSurface
+from ...matching.ridges import ridges_at
 from ...store.grid import Window
 from .belief import ANY_POLARITY, Gaussian, Likelihood
 from .patch import CENTRE, SHAPE
@@ -20,14 +22,11 @@ TRUE_SCORES = np.array([1.5, 3.0, 4.5, 7.0])
 _TRUE_SHARES = np.array([0.29, 0.35, 0.15, 0.11])
 _FLOOR = 1 - _TRUE_SHARES.sum()  # ground that shows nothing
 LOOK_ALIKE_SHARE, LOOK_ALIKE_SIGMA = 0.01, 1.7  # chance scores are normal, but for these
-_USUAL_RIDGE = 1.3  # three true places in four have less
 
 _SCORES = np.arange(-2, 7.01, 0.1)  # no score counts for more than the last
 _LEAST_PEAK = 0.3
 _MOST_PEAKS = 6000
 _STEPS = np.stack(np.meshgrid(*[np.arange(-2.0, 3)] * 2), axis=-1).reshape(-1, 2)  # x, y around a peak
-_BEARINGS = np.linspace(0, math.pi, 16, endpoint=False)[:, None]
-_LINES = np.rint(np.array([np.sin(_BEARINGS), np.cos(_BEARINGS)]) * np.r_[-12:-2:1.5, 3:13:1.5]).astype(int)
 
 
 @dataclass
@@ -52,7 +51,7 @@ class Peaks:
         around = sliding_window_view(np.pad(scores, 2, constant_values=-9), (5, 5))[rows, cols].reshape(
             -1, 25
         )
-        unspecific = np.maximum(ridges_at(surface.scores, rows, cols) - _USUAL_RIDGE, 0)
+        unspecific = np.maximum(ridges_at(surface.scores, rows, cols) - POLICY.usual_ridge, 0)
         ratios = ratios_of(around - unspecific[:, None], self.share)
 
         totals, cell_m = ratios.sum(axis=1), surface.cell_m
@@ -119,12 +118,3 @@ def ratios_of(scores: np.ndarray, share: float) -> np.ndarray:
     chance = (1 - LOOK_ALIKE_SHARE) * np.exp(-(_SCORES**2) / 2)
     chance += LOOK_ALIKE_SHARE / LOOK_ALIKE_SIGMA * np.exp(-((_SCORES / LOOK_ALIKE_SIGMA) ** 2) / 2)
     return np.exp(np.interp(scores, _SCORES, np.log(true / chance)))
-
-
-def ridges_at(scores: np.ndarray, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-    """How much of each peak goes on along some line. A straight road fits any other, frame after frame."""
-    reach = int(np.abs(_LINES).max())
-    along = np.pad(scores, reach, constant_values=np.nan)[
-        rows[:, None, None] + reach + _LINES[0], cols[:, None, None] + reach + _LINES[1]
-    ]
-    return (np.nansum(along, axis=2) / np.maximum(np.isfinite(along).sum(axis=2), 1)).max(axis=1)
