@@ -17,6 +17,7 @@ from benchmarks.towns import built_map
 from benchmarks.tracking import MAP_NAME, plan_of
 from mapprep import Locator
 from mapprep.onboard.matching.geometry import centre_of
+from mapprep.onboard.matching.policy import POLICY
 from mapprep.onboard.matching.propose.sweep import ScoreSurface, Swath
 from mapprep.onboard.matching.ridges import ridges_at
 from mapprep.onboard.matching.view import Picture
@@ -43,7 +44,7 @@ def swept(locator: Locator, shot: Shot) -> tuple[ScoreSurface, np.ndarray]:
 
 def mean_ratio(surface: ScoreSurface) -> float:
     """Over all places. Where the frame is at none of them, it must not be over one."""
-    peaks, shape = likelihoods.Peaks(share=1.0), Gaussian(np.zeros(2), np.eye(2))
+    peaks, shape = likelihoods.Peaks(1.0, POLICY.usual_ridge), Gaussian(np.zeros(2), np.eye(2))
     peaks.add(surface, shape)
     likelihood, area_m2 = peaks.likelihood(shape, 0.0), surface.allowed.sum() * surface.cell_m**2
     return likelihood.masses_m2.sum() / area_m2 + likelihoods.floor_everywhere(np.zeros((1, 2)))[0]

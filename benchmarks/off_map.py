@@ -1,6 +1,7 @@
 """Frames that lie nowhere on the map searched. Any fix is wrong.
 
     python -m benchmarks.off_map [--trials 1500] [--twins 500] [--copied 0] [--farmland 0] [--first 0]
+                                 [--pipeline NAME]
 
 Trial n is always the same picture, so another `--first` gives trials that no threshold was set on.
 """
@@ -31,7 +32,7 @@ from mapprep.onboard.store.reader import StoredMap
 
 Random = np.random.Generator
 Trials = Iterator[tuple[int, Shot]]
-# No single frame can rule these out, so they are counted apart.
+# These are made of the map's own ground or to its own plans, so they are counted apart.
 LIMITS = {
     twins.copied_block.__name__: "copied blocks",
     twins.like_farmland.__name__: "frames of like farmland",
@@ -146,6 +147,10 @@ def twin_trial(number: int) -> Shot:
     return twins.twin(random) if number % 4 else twins.symmetric(random)
 
 
+def farmland_trial(number: int) -> Shot:
+    return twins.like_farmland(np.random.default_rng([9, number]))
+
+
 def _batches(options: argparse.Namespace) -> Iterator[tuple[AbstractContextManager[StoredMap], Trials]]:
     """Each map, and the numbered frames to look for on it."""
     numbers = range(options.first, options.first + options.trials)
@@ -155,7 +160,7 @@ def _batches(options: argparse.Namespace) -> Iterator[tuple[AbstractContextManag
     for count, shot_of in (
         (options.twins, twin_trial),
         (options.copied, lambda number: twins.copied(np.random.default_rng([8, number]))),
-        (options.farmland, lambda number: twins.like_farmland(np.random.default_rng([9, number]))),
+        (options.farmland, farmland_trial),
     ):
         if numbers := range(options.first, options.first + count):
             yield built_map("twins", twins.twins_map()), zip(numbers, map(shot_of, numbers), strict=True)

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import tracking
 from benchmarks.low_flights import at_night, land
-from benchmarks.off_map import twin_trial
+from benchmarks.off_map import farmland_trial, twin_trial
 from benchmarks.pose import CLASSES, Tally, run_trials
 from benchmarks.towns import built_map
 from benchmarks.twins import twins_map
@@ -40,6 +40,13 @@ def test_a_road_and_a_yard_that_fit_others_are_no_fix():
     shot = twin_trial(90125)
     with built_map("twins", twins_map()) as stored:
         assert Locator(stored).locate(shot.grey, shot.hints) == NoFix(Refusal.TWIN)
+
+
+@pytest.mark.parametrize("number", [110476, 205035])
+def test_a_few_objects_on_like_farmland_are_no_fix(number):
+    shot = farmland_trial(number)
+    with built_map("twins", twins_map()) as stored:
+        assert isinstance(Locator(stored).locate(shot.grey, shot.hints), NoFix)
 
 
 @pytest.mark.parametrize("number", [1001, 1013])

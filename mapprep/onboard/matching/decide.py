@@ -112,7 +112,8 @@ def _may_be_twin(inquiry: Inquiry, best: Measurement, policy: Policy) -> bool:
     """Trees and gardens are never the same twice. What is symmetric was built to a plan, and may be."""
     is_mirror_symmetric = policy.share_reached(inquiry.mirrored, best) > policy.symmetric_share
     is_symmetric = is_mirror_symmetric or inquiry.half_turn_share > policy.half_turn_share
-    return inquiry.twin_log_odds > (policy.holds_log_odds if is_symmetric else policy.twin_limit(best))
+    limit = policy.holds_log_odds if is_symmetric else policy.twin_limit(best)
+    return inquiry.twin_log_odds > limit or not policy.is_beyond_look_alikes(best)
 
 
 def _are_rivals(best: Measurement, other: Measurement, policy: Policy) -> bool:

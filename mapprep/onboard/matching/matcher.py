@@ -243,6 +243,6 @@ class Matcher:
     def _passes(self, progress: _Progress) -> bool:
         """A place that only one part of the frame fits may be a misaligned one, so the search goes on."""
         return any(
-            self.policy.margin(one) >= 0 and one.twin_log_odds <= self.policy.twin_limit(one)
+            self.policy.is_beyond_look_alikes(one) and one.twin_log_odds <= self.policy.twin_limit(one)
             for one in progress.measurements
         )

@@ -24,7 +24,7 @@ class Policy:
 
     # The bar.
     least_positions: float = 1e5  # a narrow search still meets look-alikes; from off-map trials
-    safety_margin: float = 1.0  # for the heavier tail of real scores; from off-map trials
+    safety_margin: float = 1.0  # for look-alikes too rare to show around a place; from off-map trials
     ample_area_px: float = 16_000  # one house can fill a smaller frame; from cut-down off-map trials
     least_overlap: float = 0.3  # chosen: the share of a frame that must have imagery under it
     search_bias: float = 1.2  # by chance, unsearched scales score this much lower; from off-map trials
@@ -70,10 +70,10 @@ class Policy:
         """Shrubs show best in fine detail and dunes in broad, and chance seldom favours every scale."""
         others = evidence.fine_peak, evidence.broad_peak
         if others == (None, None):
-            return evidence.peak
-        fine, broad = (evidence.peak - self.search_bias if peak is None else peak for peak in others)
+            return evidence.peak.score
+        fine, broad = (peak.score if peak else evidence.peak.score - self.search_bias for peak in others)
         broad_weight = min(1.0, evidence.area_px / self.ample_area_px)  # small frames have little of it
-        return (evidence.peak + fine + broad_weight * broad) / (2 + broad_weight)
+        return (evidence.peak.score + fine + broad_weight * broad) / (2 + broad_weight)
 
     def chance_peak(self, positions_tried: float) -> float:
         """About the highest of that many normally distributed scores."""
@@ -98,7 +98,7 @@ class Policy:
 
     def repeats(self, evidence: Evidence) -> bool:
         """A nearby shift fits nearly as well, as on an orchard or a solar farm."""
-        return evidence.runner_up > max(self.repeat_share * evidence.peak, self.chance_runner_up)
+        return evidence.runner_up > max(self.repeat_share * evidence.peak.score, self.chance_runner_up)
 
     def is_close(self, other_strength: float, best_strength: float) -> bool:
         """Whether another place has nearly as much evidence beyond chance as the best."""
@@ -117,6 +117,14 @@ class Policy:
         strengths = [self.strength(other.evidence) for other in others]
         beyond_chance = [one + 1 for one in strengths if one > self.chance_peak(0) + self.safety_margin]
         return max(beyond_chance, default=0.0) / self.strength(best.evidence)
+
+    def is_beyond_look_alikes(self, found: Measurement) -> bool:
+        """The bar takes chance's scores as normal. Where a few objects make them, they reach further.
+
+        A small frame's bar allows for that already.
+        """
+        further = self.chance_peak(found.positions_tried) * (found.evidence.tail - 1)
+        return self.margin(found) >= max(0.0, further - self._for_one_object(found.evidence.area_px))
 
     def twin_limit(self, found: Measurement) -> float:
         """Of a twin's log odds. Faint look-alikes abound, so a place earns this doubt by its margin."""

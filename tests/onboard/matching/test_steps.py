@@ -8,8 +8,10 @@ import pytest
 
 import mapprep
 from mapprep.onboard.matching.decide import Expectation, Inquiry, Match, Refusal, decide
+from mapprep.onboard.matching.descriptors import Features
 from mapprep.onboard.matching.geometry import centre_of, translation
 from mapprep.onboard.matching.hints import Circle
+from mapprep.onboard.matching.measure.evidence import Peak, peak_of
 from mapprep.onboard.matching.policy import POLICY
 from mapprep.onboard.matching.propose.candidates import Candidate
 from mapprep.onboard.matching.propose.sweep import Swath
@@ -32,8 +34,8 @@ def inquiry(locator, frame):
     return Inquiry((match.measurement,), placement=match.placement)
 
 
-def with_strength(found, peak):
-    evidence = replace(found.evidence, peak=peak, runner_up=3.5, fine_peak=None, broad_peak=None)
+def with_strength(found, score, tail=1.0):
+    evidence = replace(found.evidence, peak=Peak(score, tail), runner_up=3.5, fine_peak=None, broad_peak=None)
     return replace(found, evidence=evidence)
 
 
@@ -96,6 +98,31 @@ def test_a_faint_place_along_a_road_must_hold_across_the_frame(inquiry, ridge, t
     found = replace(found, evidence=replace(found.evidence, ridge=ridge))
     verdict = decide(replace(inquiry, measurements=(found,), twin_log_odds=twin_log_odds), POLICY)
     assert isinstance(verdict, Match) if is_fix else verdict.reason == Refusal.TWIN
+
+
+@pytest.mark.parametrize(
+    ("over_bar", "tail", "reason"),
+    [(0.5, 1, None), (0.5, 1.3, Refusal.TWIN), (2.5, 1.3, None), (-0.1, 0.8, Refusal.WEAK)],
+)
+def test_a_long_tail_of_chance_asks_for_more_and_a_short_one_never_for_less(inquiry, over_bar, tail, reason):
+    [found] = inquiry.measurements
+    found = with_strength(found, POLICY.bar(found.positions_tried, found.evidence.area_px) + over_bar, tail)
+    verdict = decide(replace(inquiry, measurements=(found,)), POLICY)
+    assert verdict.reason == reason if reason else isinstance(verdict, Match)
+
+
+@pytest.mark.parametrize(("objects", "least", "most"), [(0, 0.9, 1.05), (2, 1.15, 3)])
+def test_a_few_objects_on_bare_ground_give_chance_a_long_tail(objects, least, most):
+    random = np.random.default_rng(0)
+    thing = 8 * random.normal(size=(4, 5, 5))
+
+    def features(side, count):
+        values = random.normal(size=(4, side, side)).astype(np.float32)
+        for row, col in random.integers(side - 5, size=(count, 2)):
+            values[:, row : row + 5, col : col + 5] = thing
+        return Features(values, np.ones((side, side), bool))
+
+    assert least < peak_of(features(40, objects), features(104, 4 * objects)).tail < most
 
 
 def test_what_else_was_measured_can_only_object(inquiry):

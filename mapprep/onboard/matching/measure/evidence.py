@@ -1,6 +1,7 @@
 """How strongly an alignment is borne out."""
 
 from dataclasses import dataclass, field
+from statistics import fmean
 
 import numpy as np
 
@@ -17,6 +18,13 @@ from .alignment import Alignment
 _SURROUND_CELLS = 32
 _PEAK_RADIUS_CELLS = 3
 _LEAST_SURROUND = 200  # shifts, below which their spread cannot be measured
+_NORMAL_EIGHTH_MOMENT = 105  # it weighs scores near three deviations, the rarest that those shifts show
+
+
+@dataclass(frozen=True)
+class Peak:
+    score: float  # the whole frame's correlation, in standard deviations of that at the shifts around it
+    tail: float  # how far the rarest of those reach, as a multiple of what normal scores would
 
 
 @dataclass(frozen=True)
@@ -37,15 +45,19 @@ class Parts:
 
 @dataclass(frozen=True)
 class Evidence:
-    peak: float  # the whole frame's correlation, in standard deviations of that at the shifts around it
-    runner_up: float  # the best of those shifts, likewise
-    ridge: float  # how much of the peak goes on along some line, likewise
+    peak: Peak
+    runner_up: float  # the best score at the shifts around it
+    ridge: float  # how much of the peak goes on along some line
     overlap: float  # the share of the frame that has imagery under it
     area_px: int  # of that part
     parts: Parts = field(repr=False, compare=False)
     # As `peak`, on fine features and on the next coarser level; measured only where they could decide.
-    fine_peak: float | None = None
-    broad_peak: float | None = None
+    fine_peak: Peak | None = None
+    broad_peak: Peak | None = None
+
+    @property
+    def tail(self) -> float:
+        return fmean(peak.tail for peak in (self.peak, self.fine_peak, self.broad_peak) if peak)
 
 
 def evidence_of(alignment: Alignment, level: ReferenceLevel, describer: Describer) -> Evidence | None:
@@ -58,33 +70,48 @@ def evidence_of(alignment: Alignment, level: ReferenceLevel, describer: Describe
         lambda: describer.coarse_frame(view),
     )
     template = discount_regularity(frame.values) * frame.valid
-    peaks = _peaks(template, ground)
-    if peaks is None:
+    if (scores := _scores(template, ground)) is None:
         return None
-    peak, runner_up, ridge, deviation = peaks
     under = ..., slice(middle, -middle), slice(middle, -middle)
-    variances = np.einsum("cij,cij->ij", template, template) * ground.energy[under] * deviation**2
+    variances = np.einsum("cij,cij->ij", template, template) * ground.energy[under] * scores.deviation**2
     parts = Parts(window, gsd_m, np.einsum("cij,cij->ij", template, ground.values[under]), variances)
     cells = int((frame.valid & ground.valid[under]).sum())
-    return Evidence(peak, runner_up, ridge, cells / int(frame.valid.sum()), cells * CELL_PX**2, parts)
+    overlap, area_px = cells / int(frame.valid.sum()), cells * CELL_PX**2
+    return Evidence(scores.peak, float(scores.around.max()), scores.ridge, overlap, area_px, parts)
 
 
-def peak_of(frame: Features, ground: Features) -> float | None:
-    """The correlation in the middle of `ground`, in standard deviations."""
-    peaks = _peaks(discount_regularity(frame.values) * frame.valid, ground)
-    return peaks[0] if peaks else None
+def peak_of(frame: Features, ground: Features) -> Peak | None:
+    """The correlation in the middle of `ground`."""
+    scores = _scores(discount_regularity(frame.values) * frame.valid, ground)
+    return scores.peak if scores else None
 
 
-def _peaks(template: np.ndarray, ground: Features) -> tuple[float, float, float, float] | None:
-    """That, the best around it, its ridge, and the standard deviation."""
+@dataclass(frozen=True)
+class _Scores:
+    surface: np.ndarray  # in standard deviations of those around its middle
+    around: np.ndarray
+    deviation: float
+
+    @property
+    def peak(self) -> Peak:
+        middle, centred = len(self.surface) // 2, self.around - self.around.mean()
+        moment = np.square(np.square(centred * centred)).mean()
+        return Peak(float(self.surface[middle, middle]), float(moment / _NORMAL_EIGHTH_MOMENT) ** (1 / 8))
+
+    @property
+    def ridge(self) -> float:
+        middle = np.array([len(self.surface) // 2])
+        return float(ridges_at(self.surface, middle, middle)[0])
+
+
+def _scores(template: np.ndarray, ground: Features) -> _Scores | None:
     surface, has_imagery = correlations(template, ground)
     middle = len(surface) // 2
     rows, cols = np.ogrid[-middle : middle + 1, -middle : middle + 1]
     around = surface[(np.hypot(rows, cols) > _PEAK_RADIUS_CELLS) & has_imagery]
     if len(around) < _LEAST_SURROUND or not (deviation := float(around.std())) > 0:
         return None
-    peak, [ridge] = surface[middle, middle], ridges_at(surface, np.array([middle]), np.array([middle]))
-    return float(peak) / deviation, float(around.max()) / deviation, float(ridge) / deviation, deviation
+    return _Scores(surface / deviation, around / deviation, deviation)
 
 
 def correlations(template: np.ndarray, ground: Features) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...matching.policy import POLICY
 from ...matching.propose.sweep import ScoreSurface
 from ...matching.ridges import ridges_at
 from ...store.grid import Window
@@ -34,6 +33,7 @@ class Peaks:
     """Gathered from one surface after another, since those of a large map do not fit in memory together."""
 
     share: float  # of the frame, that was scored
+    usual_ridge: float
     best_score: float = 0.0
     _masses_m2: np.ndarray = field(default_factory=lambda: np.zeros(0))
     _lies: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))
@@ -51,7 +51,7 @@ class Peaks:
         around = sliding_window_view(np.pad(scores, 2, constant_values=-9), (5, 5))[rows, cols].reshape(
             -1, 25
         )
-        unspecific = np.maximum(ridges_at(surface.scores, rows, cols) - POLICY.usual_ridge, 0)
+        unspecific = np.maximum(ridges_at(surface.scores, rows, cols) - self.usual_ridge, 0)
         ratios = ratios_of(around - unspecific[:, None], self.share)
 
         totals, cell_m = ratios.sum(axis=1), surface.cell_m

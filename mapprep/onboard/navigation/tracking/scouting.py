@@ -70,7 +70,7 @@ def _swept(
     matcher: Matcher, errand: Errand, strip: Strip
 ) -> tuple[Likelihood, float, DamagedMapError | None]:
     """With the best score, and any damage that hid some of the area."""
-    peaks, damage = Peaks(strip.share), None
+    peaks, damage = Peaks(strip.share, matcher.policy.usual_ridge), None
     for swath, shape in strip.swaths:
         for surface in matcher.sweep.surfaces(swath, errand.area):
             peaks.add(surface, shape)

@@ -56,7 +56,7 @@ def peaks_at(*places_m, mass_m2=5e3, polarity=ANY_POLARITY):
 
 
 def likelihood_of(scores):
-    peaks = Peaks(share=1.0)
+    peaks = Peaks(1.0, POLICY.usual_ridge)
     peaks.add(
         ScoreSurface(Window(0, 0, *scores.shape), 4.0, np.float32(scores), np.ones(scores.shape, bool)),
         ANY_SHAPE,

@@ -10,6 +10,7 @@ import pytest
 import mapprep
 from mapprep.onboard.frames.frame import Frame, PositionPrior
 from mapprep.onboard.matching.decide import Refusal
+from mapprep.onboard.matching.measure.evidence import Peak
 from mapprep.onboard.matching.policy import POLICY
 from mapprep.onboard.navigation.fix import Carried, Fix, NoFix
 from mapprep.onboard.navigation.fixes_table import LocatedFrame, fixes_row
@@ -311,8 +312,9 @@ def test_no_long_search_of_blank_ground_holds_up_that_of_the_far_side(ground, lo
 
 
 def test_a_match_on_a_coarser_level_has_not_faded_for_being_weaker():
-    def measured(peak, level):
-        return mock.Mock(level=level, evidence=mock.Mock(peak=peak, fine_peak=None, broad_peak=None))
+    def measured(score, level):
+        evidence = mock.Mock(peak=Peak(score, tail=1.0), fine_peak=None, broad_peak=None)
+        return mock.Mock(level=level, evidence=evidence)
 
     assert POLICY.follows(measured(26, 1), measured(50, 0))
     assert not POLICY.follows(measured(26, 0), measured(50, 0))
