@@ -166,7 +166,7 @@ def test_a_full_disk_is_named_and_the_build_resumes(build, monkeypatch):
     write_bytes = Path.write_bytes
 
     def fill_up(path, content):
-        if "dense" in path.parts:
+        if "dense" in path.parts or "dense" in path.name:  # or an empty block could still record itself
             write_bytes(path, content[:10])
             raise OSError(errno.ENOSPC, "No space left on device")
         return write_bytes(path, content)
